@@ -1,0 +1,1 @@
+"""fairdiag: fair learner modelling without sensitive attributes."""

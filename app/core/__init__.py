@@ -1,0 +1,1 @@
+"""The mathematics: arrays in, arrays out. Imports only torch, numpy, scipy and safetensors."""

@@ -1,0 +1,35 @@
+"""Models as bytes: one safetensors file, with all that is not a tensor as JSON. Nothing is pickled."""
+
+import json
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+FORMAT = 1
+_HEADER = "fairdiag.json"
+
+
+def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> bytes:
+    """One file that holds `header` and named sections of tensors."""
+    tensors = {
+        f"{section}/{name}": tensor.detach().cpu().contiguous().clone()
+        for section, named in sections.items()
+        for name, tensor in named.items()
+    }
+    text = json.dumps({"format": FORMAT, **header}, sort_keys=True).encode()
+    return safetensors.torch.save({**tensors, _HEADER: torch.frombuffer(bytearray(text), dtype=torch.uint8)})
+
+
+def unpack(data: bytes, device: torch.device) -> tuple[dict[str, Any], dict[str, dict[str, Tensor]]]:
+    """The header and the sections that `pack` was given."""
+    tensors = safetensors.torch.load(data)
+    header = json.loads(tensors.pop(_HEADER).numpy().tobytes())
+    if header["format"] > FORMAT:
+        raise ValueError(f"This model has format {header['format']}, from a newer release. Upgrade fairdiag.")
+    sections: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        section, name = key.split("/", 1)
+        sections.setdefault(section, {})[name] = tensor.to(device)
+    return header, sections

@@ -1,0 +1,1 @@
+"""Cognitive diagnosis from response logs, and the three steps of FairWISA."""

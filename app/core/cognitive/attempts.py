@@ -1,0 +1,66 @@
+"""Attempts as they were logged, and the rule that leaves one response per learner and exercise."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Encounter = Literal["first", "latest"]
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Parallel arrays, one entry per attempt, in the order of arrival. Times are microseconds since 1970."""
+
+    learner: NDArray[np.int32]
+    exercise: NDArray[np.int32]
+    correct: NDArray[np.bool_]
+    time: NDArray[np.int64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.learner)
+
+    def take(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        """The attempts at some positions."""
+        time = None if self.time is None else self.time[chosen]
+        return type(self)(self.learner[chosen], self.exercise[chosen], self.correct[chosen], time)
+
+    def in_order(self) -> Self:
+        """Sorted by learner, then by time, then as they arrived."""
+        step = self.learner[1:] - self.learner[:-1]
+        misplaced = step < 0
+        if self.time is not None:
+            misplaced |= (step == 0) & (self.time[1:] < self.time[:-1])
+        if not misplaced.any():
+            return self
+        return self.take(np.lexsort((self.learner,) if self.time is None else (self.time, self.learner)))
+
+    def encounters(self, keep: Encounter) -> Self:
+        """One attempt per learner and exercise, sorted by both.
+
+        Attempts in a row at one exercise are one encounter, whose outcome is the first attempt's: retrying until right
+        proves nothing. Of several encounters, `keep` says which counts.
+        """
+        if len(self) < 2:
+            return self
+        ordered = self.in_order()
+        pair = ordered.learner.astype(np.int64) << 32 | ordered.exercise
+        order = pair.argsort(kind="stable")
+        pair = pair[order]
+        repeated = pair[1:] == pair[:-1]
+        if repeated.any():
+            opens = np.append(True, ~repeated | (order[1:] != order[:-1] + 1))
+            order, pair = order[opens], pair[opens]
+            differs = pair[1:] != pair[:-1]
+            order = order[np.append(True, differs) if keep == "first" else np.append(differs, True)]
+        return ordered.take(order)
+
+
+@dataclass(frozen=True)
+class Log:
+    """Attempts with the ids that their indexes stand for. Ids are sorted, so the order of rows leaves no trace."""
+
+    learner_ids: list[str]
+    exercise_ids: list[str]
+    attempts: Attempts

@@ -1,0 +1,84 @@
+"""What the three steps and the scorer need from a backbone."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from app.core.cognitive.qmatrix import QMatrix
+from app.core.cognitive.responses import Responses
+from app.core.progress import Progress
+
+_STEPS = torch.linspace(-1.7, 1.7, 256)
+ABILITY_GRID = 3 * _STEPS.sinh()
+"""Abilities from -8 to 8, closest (0.04 apart) in the middle, where long histories make posteriors narrowest."""
+GRID_LOG_PRIOR = _STEPS.cosh().log() - ABILITY_GRID.square() / 2
+"""The standard normal's log mass at each grid point, up to a constant."""
+
+
+@dataclass(frozen=True)
+class Learners:
+    """What responses say about learners. A backbone adds what else its predictions need."""
+
+    ability: Tensor  # (learners,), in standard deviations of the cohort
+    variance: Tensor  # (learners,)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The calibrated figures of a diagnosis. Column 0 is the whole bank, and the others are the concepts."""
+
+    learners: Learners
+    share_right: Tensor  # (learners, 1 + concepts)
+    standard_error: Tensor  # (learners, 1 + concepts)
+
+
+class Backbone(ABC):
+    """A fitted model of responses (FairWISA Eq. 1) that holds no learner.
+
+    The exercise index one past the last stands for an exercise that the model has not seen.
+    """
+
+    name: ClassVar[str]
+    q_matrix: QMatrix
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
+        """Fits the exercises. `start` is a fit to most of the same responses."""
+
+    @classmethod
+    @abstractmethod
+    def from_tensors(cls, tensors: dict[str, Tensor], q_matrix: QMatrix) -> Self:
+        """The inverse of `tensors`."""
+
+    @abstractmethod
+    def tensors(self) -> dict[str, Tensor]:
+        """All that was fitted."""
+
+    @abstractmethod
+    def infer(self, responses: Responses) -> Learners:
+        """Each learner's state, from their responses alone."""
+
+    @abstractmethod
+    def profile(self, responses: Responses) -> Profile:
+        """Each learner's state, with the share of the bank and of each concept that they should get right."""
+
+    @abstractmethod
+    def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
+        """The calibrated log odds of a right answer for pairs of indexes, (pairs,)."""
+
+    @abstractmethod
+    def left_out_logits(self, learners: Learners, responses: Responses) -> Tensor:
+        """The same for each of the responses behind `learners`, as if that one response were unknown."""
+
+    @abstractmethod
+    def curves(self, ability: Tensor) -> Tensor:
+        """The log odds for a typical learner whose ability is known, (exercises + 1, abilities). Rows rise."""
+
+
+def bank_and_concept_means(chances: Tensor, q_matrix: QMatrix) -> Tensor:
+    """Means of `chances` (exercises + 1, d) over the bank and then over each concept, (1 + concepts, d)."""
+    return torch.cat([chances[:-1].mean(0, keepdim=True), q_matrix.concept_means(chances)])

@@ -1,0 +1,121 @@
+"""Two-parameter item response theory: the chance of a right answer is sigmoid(slope x ability + intercept).
+
+This is FairWISA Eq. 17 with its sign mended, so that the chance rises with ability. An exercise's difficulty is
+-intercept / slope.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from app.core.cognitive.backbones.base import (
+    ABILITY_GRID,
+    GRID_LOG_PRIOR,
+    Backbone,
+    Learners,
+    Profile,
+    bank_and_concept_means,
+)
+from app.core.cognitive.backbones.irt_estimation import estimate, outcome_log_chances
+from app.core.cognitive.qmatrix import QMatrix
+from app.core.cognitive.responses import Responses
+from app.core.progress import Progress
+
+# A posterior that is narrower than the grid still has the error of rounding to it.
+LEAST_VARIANCE = float(ABILITY_GRID.diff().min()) ** 2 / 12
+
+
+@dataclass
+class Irt(Backbone):
+    """Scores learners by their exact posterior, under which a right answer raises every rising function of ability."""
+
+    name = "irt"
+
+    parameters: Tensor  # (exercises + 1, 2): slope and intercept. The last row is the prior's mean.
+    prior_variance: Tensor  # (2,)
+    q_matrix: QMatrix
+
+    @classmethod
+    def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
+        begun = None if start is None else (start.parameters, start.prior_variance)
+        return cls(*estimate(responses, progress, begun), q_matrix)
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor], q_matrix: QMatrix) -> Self:
+        return cls(tensors["parameters"], tensors["prior_variance"], q_matrix)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"parameters": self.parameters, "prior_variance": self.prior_variance}
+
+    def infer(self, responses: Responses) -> Learners:
+        mean, variance = self._moments(responses, self._ability_powers)
+        return Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
+
+    def profile(self, responses: Responses) -> Profile:
+        mean, variance = self._moments(responses, self._profile_powers)
+        learners = Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
+        return Profile(learners, mean[:, 1:], variance[:, 1:].clamp_min(0).sqrt())
+
+    def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
+        return _averaged_logit(*self._gather(learners, learner, exercise))
+
+    def left_out_logits(self, learners: Learners, responses: Responses) -> Tensor:
+        slope, intercept, ability, variance = self._gather(learners, responses.learner, responses.exercise)
+        # One Newton step takes the response's own pull and information out of the posterior.
+        chance = _averaged_logit(slope, intercept, ability, variance).sigmoid()
+        variance = 1 / (1 / variance - slope.square() * chance * (1 - chance)).clamp_min(1)
+        ability = ability - variance * slope * (responses.correct.float() - chance)
+        return _averaged_logit(slope, intercept, ability, variance)
+
+    def curves(self, ability: Tensor) -> Tensor:
+        return torch.addcmul(self.parameters[:, 1:], self.parameters[:, :1], ability)
+
+    def _gather(self, learners: Learners, learner: Tensor, exercise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T.contiguous())
+        ability, variance = (row.contiguous().index_select(0, learner) for row in (learners.ability, learners.variance))
+        return slope, intercept, ability, variance
+
+    def _moments(self, responses: Responses, powers: Tensor) -> tuple[Tensor, Tensor]:
+        """The posterior mean and variance (learners, d) of d functions, given them and their squares (grid, 2d)."""
+        sums = [
+            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ powers
+            for block in responses.blocks()
+        ]
+        mean, square = torch.cat(sums).chunk(2, dim=1)
+        return mean, square - mean.square()
+
+    @cached_property
+    def _grid(self) -> Tensor:
+        return ABILITY_GRID.to(self.parameters.device)
+
+    @cached_property
+    def _log_prior(self) -> Tensor:
+        return GRID_LOG_PRIOR.to(self.parameters.device)
+
+    @cached_property
+    def _log_chances(self) -> Tensor:
+        table = outcome_log_chances(self.curves(self._grid)[:-1])
+        # Constants cancel in the posterior. Without them, long sums keep their precision.
+        return table - table[:, len(self._grid) // 2, None]
+
+    @cached_property
+    def _ability_powers(self) -> Tensor:
+        return _with_squares(self._grid[None])
+
+    @cached_property
+    def _profile_powers(self) -> Tensor:
+        shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
+        return _with_squares(torch.cat([self._grid[None], shares]))
+
+
+def _with_squares(functions: Tensor) -> Tensor:
+    return torch.cat([functions, functions.square()]).T.contiguous()
+
+
+def _averaged_logit(slope: Tensor, intercept: Tensor, ability: Tensor, variance: Tensor) -> Tensor:
+    """The log odds of the chance averaged over a normal ability, by the probit approximation."""
+    return torch.addcmul(intercept, slope, ability) * (slope.square() * variance).mul_(math.pi / 8).add_(1).rsqrt_()

@@ -1,0 +1,174 @@
+"""FairWISA's three steps (its section 3.4): pretrain, infer groups, train fairly."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from app.core import metrics
+from app.core.alpha import DEFAULT_BUDGET, Choice, Trial, choose_alpha
+from app.core.cognitive.backbones import BACKBONES
+from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.cohort import Cohort
+from app.core.cognitive.fair_layer import FairLayer
+from app.core.cognitive.groups import SOLVERS, LearnerSums
+from app.core.cognitive.holdout import held_out_share
+from app.core.cognitive.min_step import Cells, fit_fair_layer
+from app.core.cognitive.model import Model
+from app.core.cognitive.responses import Responses
+from app.core.errors import UnsuitableDataError
+from app.core.fairness import cell_sums, l_fair
+from app.core.metrics import Figures
+from app.core.progress import Progress, ignore, part
+
+THRESHOLD_SAMPLE = 500_000
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A base model. The groups behind its L_fair are the weaker and the stronger half of the learners."""
+
+    model: Model
+    held_out: Figures
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A pseudo-group for each learner. Groups are numbered by rising mean ability."""
+
+    group: Tensor  # (learners,)
+    sizes: list[int]
+    l_fair: float
+    group_means: list[list[float | None]]
+    mean_ability: list[float]
+    ability_correlation: float
+
+
+@dataclass(frozen=True)
+class FairTrained:
+    """A fair model, with its own and its base's figures on the same held-out responses and pseudo-groups."""
+
+    model: Model
+    choice: Choice
+    held_out: Figures
+    base_held_out: Figures
+
+
+def pretrain(cohort: Cohort, *, backbone: str = "auto", seed: int = 0, progress: Progress = ignore) -> Pretrained:
+    """Step 1. Fits without the held-out responses, takes its figures on them, and then fits on everything."""
+    kind = BACKBONES["irt" if backbone == "auto" else backbone]
+    share = held_out_share(len(cohort.responses))
+    train, test = cohort.split(share, seed)
+    validation = kind.fit(train, cohort.q_matrix, part(progress, 0, 0.6))
+    learners = validation.infer(train)
+    figures = metrics.evaluate(
+        validation.logits(learners, test.learner, test.exercise),
+        test.correct,
+        group=metrics.quantile_bands(learners.ability, 2)[test.learner],
+        ability=learners.ability[test.learner],
+    )
+    released = kind.fit(cohort.responses, cohort.q_matrix, part(progress, 0.7, 1), start=validation)
+    return Pretrained(Model(cohort.exercise_ids, released, validation, seed, share), figures)
+
+
+def infer_groups(
+    model: Model, cohort: Cohort, *, k: int = 2, solver: str = "exact", seed: int = 0, progress: Progress = ignore
+) -> Grouping:
+    """Step 2, on the cohort that `model` was pretrained on."""
+    responses = cohort.responses
+    if responses.learner_count < k:
+        raise UnsuitableDataError(f"{responses.learner_count} learners cannot fill {k} groups. Choose a smaller k.")
+    ability, logits = _left_out(model.backbone, responses, part(progress, 0, 0.3))
+    sums, counts = (
+        cell_sums(responses.learner, responses.correct, values, responses.learner_count)
+        for values in (logits.sigmoid(), torch.ones_like(logits))
+    )
+    learners = LearnerSums(sums, counts, ability)
+    group = SOLVERS[solver](learners, k, seed, part(progress, 0.3, 1))
+    mean_ability, order = (group.bincount(ability.double(), k) / group.bincount(minlength=k)).sort(stable=True)
+    group = order.argsort()[group]
+    totals = learners.by_group(group, k)
+    return Grouping(
+        group=group,
+        sizes=group.bincount(minlength=k).tolist(),
+        l_fair=float(l_fair(*totals)),
+        group_means=metrics.listed_means(*totals),
+        mean_ability=mean_ability.tolist(),
+        ability_correlation=float(torch.stack([mean_ability[group], ability.double()]).corrcoef()[0, 1].nan_to_num()),
+    )
+
+
+def fair_train(
+    model: Model,
+    cohort: Cohort,
+    group: Tensor,
+    *,
+    alpha: float | None = None,
+    max_relative_auc_loss: float = DEFAULT_BUDGET,
+    progress: Progress = ignore,
+) -> FairTrained:
+    """Step 3. Settles alpha and takes its figures on the held-out responses, and then fits on everything."""
+    train, test = cohort.split(model.held_out_share, model.seed)
+    rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.2))
+    learners = model.validation.infer(train)
+    base_logits = model.validation.logits(learners, test.learner, test.exercise)
+
+    def judge(logits: Tensor, threshold: float = 0.5) -> Figures:
+        ability = learners.ability[test.learner]
+        return metrics.evaluate(logits, test.correct, group=group[test.learner], ability=ability, threshold=threshold)
+
+    def attempt(weight: float) -> Trial:
+        figures = judge(rehearsal.fit(weight).logits(base_logits, test.exercise))
+        return Trial(weight, figures.auc, figures.l_fair)
+
+    base = judge(base_logits)
+    if alpha is None:
+        start, searching = Trial(0.0, base.auc, base.l_fair), part(progress, 0.2, 0.7)
+        # The released model knows more about each learner than the rehearsal, so one alpha costs it a little more.
+        margin = model.held_out_share / 2
+        choice = choose_alpha(
+            attempt, start, held_out=len(test), budget=max_relative_auc_loss, margin=margin, progress=searching
+        )
+    else:
+        choice = Choice(alpha, "given", [])
+    layer = rehearsal.fit(choice.alpha)
+    figures = judge(layer.logits(base_logits, test.exercise), rehearsal.threshold(layer))
+    final = _MinStep(model.backbone, cohort.responses, group, part(progress, 0.75, 0.95))
+    layer = final.fit(choice.alpha)
+    return FairTrained(replace(model, fair=layer, threshold=final.threshold(layer)), choice, figures, base)
+
+
+class _MinStep:
+    """The min step on one set of responses, prepared once for any alpha."""
+
+    def __init__(self, backbone: Backbone, responses: Responses, group: Tensor, progress: Progress) -> None:
+        _, logits = _left_out(backbone, responses, progress)
+        self.centres = backbone.curves(logits.new_zeros(1))[:, 0]
+        self.cells = Cells.of(responses, logits, self.centres, group, int(group.max()) + 1)
+        sample: slice | Tensor = slice(None)
+        if len(responses) > THRESHOLD_SAMPLE:
+            sample = torch.randint(len(responses), (THRESHOLD_SAMPLE,), generator=torch.Generator().manual_seed(0))
+        self.logits, self.exercise = logits[sample], responses.exercise[sample]
+
+    def fit(self, alpha: float) -> FairLayer:
+        return fit_fair_layer(self.cells, self.centres, alpha)
+
+    def threshold(self, layer: FairLayer) -> float:
+        """The threshold at which the fair model says "right" as often as the base model does."""
+        base_rate = float((self.logits >= 0).double().mean())
+        return metrics.matching_threshold(layer.logits(self.logits, self.exercise), base_rate)
+
+
+def _left_out(backbone: Backbone, responses: Responses, progress: Progress) -> tuple[Tensor, Tensor]:
+    """Each learner's ability, and each response's log odds given the learner's other responses.
+
+    A prediction that has seen its own answer looks better than any that is served, and would inflate the fair slopes.
+    """
+    abilities, logits, done = [], [], 0
+    for block in responses.blocks():
+        progress(done / responses.learner_count)
+        learners = backbone.infer(block)
+        abilities.append(learners.ability)
+        logits.append(backbone.left_out_logits(learners, block))
+        done += block.learner_count
+    return torch.cat(abilities), torch.cat(logits)
