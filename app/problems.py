@@ -1,0 +1,64 @@
+"""What can go wrong with a request. Each class is one stable problem type, and its message gives cause and remedy."""
+
+from typing import ClassVar
+
+
+class ProblemError(Exception):
+    """The base of the errors that a caller can mend."""
+
+    status: ClassVar[int]
+    slug: ClassVar[str]
+    title: ClassVar[str]
+
+    def document(self) -> dict[str, str | int]:
+        """The error as an RFC 9457 problem document."""
+        kind = f"urn:fairdiag:problem:{self.slug}"
+        return {"type": kind, "title": self.title, "status": self.status, "detail": str(self)}
+
+
+class UnauthenticatedError(ProblemError):
+    status, slug, title = 401, "unauthenticated", "No valid key"
+
+
+class ForbiddenError(ProblemError):
+    status, slug, title = 403, "forbidden", "The key lacks a scope"
+
+
+class NotFoundError(ProblemError):
+    status, slug, title = 404, "not-found", "Not found"
+
+
+class UnknownLearnerError(ProblemError):
+    status, slug, title = 404, "unknown-learner", "Unknown learner"
+
+
+class MethodNotAllowedError(ProblemError):
+    status, slug, title = 405, "method-not-allowed", "Method not allowed"
+
+
+class ConflictError(ProblemError):
+    status, slug, title = 409, "conflict", "In conflict with what is stored"
+
+
+class TooLargeError(ProblemError):
+    status, slug, title = 413, "too-large", "Past a limit"
+
+
+class InvalidRequestError(ProblemError):
+    status, slug, title = 422, "invalid-request", "Invalid request"
+
+
+class UnreadableFileError(ProblemError):
+    status, slug, title = 422, "unreadable-file", "The file cannot be read"
+
+
+class CannotTrainError(ProblemError):
+    status, slug, title = 422, "cannot-train", "The data cannot be trained on"
+
+
+class InternalError(ProblemError):
+    status, slug, title = 500, "internal", "Internal error"
+
+
+class UnavailableError(ProblemError):
+    status, slug, title = 503, "unavailable", "The database cannot be reached"

@@ -1,0 +1,67 @@
+"""Tables as JSON: an array of objects, one object, or one object a line."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from app.problems import TooLargeError, UnreadableFileError
+from app.tables.table import Column, Table, Wanted
+
+MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
+
+# A number is kept as it was written, because it may be an id.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+
+def read_json(data: bytes, wanted: Wanted) -> Table:
+    """Reads the wanted fields as text."""
+    if len(data) > MAX_JSON_BYTES:
+        raise TooLargeError(f"JSON is limited to {MAX_JSON_BYTES:,} bytes an upload. Send CSV, or upload it in parts.")
+    text, rows, end = data.decode().rstrip(), list[Any](), 0
+    try:
+        while end < len(text):
+            while text[end].isspace():
+                end += 1
+            value, end = _DECODER.raw_decode(text, end)
+            rows += value if isinstance(value, list) else [value]
+    except json.JSONDecodeError as error:
+        raise UnreadableFileError(
+            f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}."
+        ) from None
+    except RecursionError:
+        raise UnreadableFileError("The JSON is nested too deeply. Send an array of flat objects.") from None
+    return from_objects(rows, wanted)
+
+
+def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
+    """A table from parsed JSON objects."""
+
+    def place(row: int) -> str:
+        return f"Object {row + 1}"
+
+    if not rows:
+        raise UnreadableFileError("The array is empty. Send at least one object.")
+    for row, value in enumerate(rows):
+        if not isinstance(value, Mapping):
+            raise UnreadableFileError(f"Item {row + 1} is not an object. Send an array of objects, one for each row.")
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    positions, ignored = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
+    columns = {}
+    for role, position in positions.items():
+        name = names[position]
+        cells = [row.get(name) for row in rows]
+        for row, cell in enumerate(cells):
+            if cell is None and wanted.roles[role].required and name not in rows[row]:
+                raise UnreadableFileError(f"{place(row)} has no `{name}`. Give it, as null if there is no value.")
+            if isinstance(cell, dict | list):
+                raise UnreadableFileError(f"{place(row)}: `{name}` is nested. Give one value, and one object a row.")
+        try:
+            texts = pa.array(["" if cell is None else str(cell) for cell in cells], pa.string())
+        except UnicodeEncodeError:
+            raise UnreadableFileError(
+                f"A value of `{name}` has half of a surrogate pair. Send valid Unicode."
+            ) from None
+        columns[role] = Column.of(name, pa.chunked_array([texts.dictionary_encode()]))
+    return Table(columns, ignored, place)

@@ -1,0 +1,151 @@
+"""A table of text, whatever file it came from."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from app.problems import UnreadableFileError
+
+MAX_COLUMNS = 10_000
+MAX_ID_LENGTH = 256
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row i holds `levels[codes[i]]`. Each distinct text is kept, and worked on, once."""
+
+    name: str
+    levels: pa.Array
+    codes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, name: str, cells: pa.ChunkedArray) -> Self:
+        """From dictionary-encoded text. Padding is not part of a cell, nor are quotes that follow padding."""
+        joined = cells.unify_dictionaries().combine_chunks()
+        unquoted = pc.replace_substring_regex(joined.dictionary, r'^\s+"([^"]*)"\s*$', r"\1")
+        return cls(name, pc.utf8_trim_whitespace(unquoted), joined.indices.to_numpy())
+
+    def rows_where(self, level_holds: pa.Array | Mask) -> Mask:
+        """Spreads a fact about each level over the rows."""
+        rows: Mask = np.asarray(level_holds, bool)[self.codes]
+        return rows
+
+    def missing_levels(self) -> Mask:
+        """The levels that stand for no value, such as an empty cell or NA."""
+        return np.asarray(pc.is_in(pc.utf8_lower(self.levels), pa.array(MISSING)), bool)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns that were asked for, and the names of the others."""
+
+    columns: dict[str, Column]
+    ignored: list[str]
+    place: Callable[[int], str]
+    """Where a row is in the file, such as "Line 7"."""
+
+    def refuse(self, column: Column, faulty_levels: pa.Array | Mask, fault: str, among: Mask | None = None) -> None:
+        """Raises for the first row, of those in `among`, that holds a faulty level. The cell is not quoted."""
+        if not np.asarray(faulty_levels, bool).any():
+            return
+        faulty = column.rows_where(faulty_levels) & (True if among is None else among)
+        if faulty.any():
+            raise UnreadableFileError(f"{self.place(int(faulty.argmax()))}: column `{column.name}` {fault}")
+
+    def ids(self, role: str, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
+        """The sorted distinct ids that a column has in `rows`, and each of those rows' index among them."""
+        column = self.columns[role]
+        length = pc.utf8_length(column.levels).to_numpy()
+        self.refuse(column, length == 0, "is empty. Fill it in, or remove the row.", rows)
+        self.refuse(column, length > MAX_ID_LENGTH, f"has over {MAX_ID_LENGTH} characters, the limit for an id.", rows)
+        self.refuse(column, pc.match_substring(column.levels, "\0"), "has a NUL character. Remove it.", rows)
+        rounded = pc.match_substring_regex(column.levels, r"^\d[.,]\d+E\+\d\d$")
+        fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the ids again as text."
+        self.refuse(column, rounded, fault, rows)
+        codes = column.codes[rows]
+        used = np.zeros(len(column.levels), bool)
+        used[codes] = True
+        names = pc.unique(column.levels.filter(used)).sort()
+        return names.to_pylist(), pc.index_in(column.levels, names).fill_null(0).to_numpy()[codes]
+
+
+@dataclass(frozen=True)
+class Role:
+    """How to find a column: by the name that was given, or else by the first of `preferred`, or by one of `others`."""
+
+    preferred: Sequence[str]
+    others: Sequence[str] = ()
+    given: str | None = None
+    required: bool = True
+
+    def matches(self, header: Mapping[str, list[int]]) -> list[int]:
+        """The positions of the best candidates, given each folded name's positions."""
+        choices = [[self.given]] if self.given is not None else [*([name] for name in self.preferred), self.others]
+        for names in choices:
+            if found := [position for name in names if name for position in header.get(fold(name), [])]:
+                return found
+        return []
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to read, each under the name of the option that can settle which it is."""
+
+    roles: Mapping[str, Role] = field(default_factory=dict)
+
+    def score(self, names: Sequence[str]) -> int:
+        """How many of the required columns a would-be header has."""
+        header = _positions(names)
+        return sum(bool(role.matches(header)) for role in self.roles.values() if role.required)
+
+    def find(self, names: Sequence[str]) -> tuple[dict[str, int], list[str]]:
+        """Each role's position in the header, and the names of the columns that have no role."""
+        if len(names) > MAX_COLUMNS:
+            raise UnreadableFileError(f"The file has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        header, found = _positions(names), dict[str, int]()
+        for option, role in self.roles.items():
+            positions = role.matches(header)
+            positions = [position for position in positions if names[position] == role.given] or positions
+            if len(positions) > 1:
+                listed = _listed(names[position] for position in positions)
+                raise UnreadableFileError(f"The `{option}` column could be any of {listed}. Name it with `{option}=`.")
+            if positions and positions[0] in found.values():
+                raise UnreadableFileError(f"Column `{names[positions[0]]}` is named twice. Check `{option}=`.")
+            if positions:
+                found[option] = positions[0]
+            elif role.required or role.given:
+                raise UnreadableFileError(self._absent(option, names))
+        return found, [name for position, name in enumerate(names) if name and position not in found.values()]
+
+    def _absent(self, option: str, names: Sequence[str]) -> str:
+        role = self.roles[option]
+        # A row in which nothing is recognised may be data, which a message must not repeat.
+        seen = f"The columns are {_listed(names)}. " if self.score(names) else "The file needs a header row. "
+        name = role.given or role.preferred[0]
+        return f"There is no column `{name}`. {seen}If the column has another name, give it as `{option}=NAME`."
+
+
+def fold(name: str) -> str:
+    """A column's name without letter case, spacing or punctuation, so that `Learner ID` is `learner_id`."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+def _positions(names: Sequence[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        positions.setdefault(fold(name), []).append(position)
+    return positions
+
+
+def _listed(names: Iterable[str]) -> str:
+    shown = [f"`{name[:40]}`" for name in names if name]
+    return ", ".join(shown[:12]) + (", ..." if len(shown) > 12 else "")

@@ -1,0 +1,105 @@
+"""A column of moments, as microseconds since 1970 in UTC."""
+
+import re
+import warnings
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+from numpy.typing import NDArray
+
+from app.tables.numbers import as_numbers
+from app.tables.table import Column, Mask, Table
+
+NO_TIME = np.iinfo(np.int64).min
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LAST = 7_258_118_400_000_000  # the year 2200
+SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, as spreadsheets count
+SPREADSHEET_EPOCH = 25_569
+
+_COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{6})?$"
+_DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:T|[ ,]+(?:at )?)(\d{1,2}:\d\d.*))?", re.DOTALL)
+
+Times = NDArray[np.int64]
+
+
+def microseconds(moment: datetime) -> int:
+    """A moment with no zone is taken as UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+
+
+def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None) -> Times:
+    """The moment of each of `rows`, or NO_TIME where its cell is empty."""
+    given = np.zeros(len(column.levels), bool)
+    given[column.codes[rows]] = True
+    given &= ~column.missing_levels()
+    readings: list[Times] = [np.full(len(given), NO_TIME) for _ in range(2)]
+    for reading, values in zip(readings, _readings(column.levels.filter(given), day_first), strict=True):
+        reading[given] = np.where(np.abs(values, dtype=float) < LAST, values, NO_TIME)
+    times, other = sorted(readings, key=lambda reading: np.count_nonzero(reading == NO_TIME))
+    fault = "is not a date and time. Write it as 2024-03-01T09:30:00Z or as Unix time, or add `time=` to leave it out."
+    table.refuse(column, given & (times == NO_TIME), fault, rows)
+    if (other[given] != NO_TIME).all():
+        fault = "could have its day or its month first. Add `day_first=true` or `day_first=false`."
+        table.refuse(column, times != other, fault, rows)
+    return np.take(times, column.codes[rows])
+
+
+def _readings(texts: pa.Array, day_first: bool | None) -> tuple[Times, Times]:
+    """The texts read with the month first and with the day first. For most ways of writing, the two are the same."""
+    numbers = as_numbers(texts)
+    if not np.isnan(numbers).any() and not pc.all(pc.match_substring_regex(texts, _COMPACT)).as_py():
+        return (_from_numbers(numbers),) * 2
+    for zone in ("UTC", None):
+        with suppress(pa.ArrowInvalid):
+            return (texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy(),) * 2
+    orders = (False, True) if day_first is None else (day_first,)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
+        found = [np.array([_from_text(text, order) for text in texts.to_pylist()], np.int64) for order in orders]
+    return found[0], found[-1]
+
+
+def _from_numbers(numbers: NDArray[np.float64]) -> Times:
+    """Unix time in the unit that its size shows, or a spreadsheet's count of days."""
+    if ((SPREADSHEET_DAYS[0] < numbers) & (numbers < SPREADSHEET_DAYS[1])).all():
+        return (((numbers - SPREADSHEET_EPOCH) * 86_400).round() * 1e6).astype(np.int64)
+    size = np.abs(numbers)
+    unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
+    return (numbers * unit).clip(-LAST, LAST).round().astype(np.int64)
+
+
+def _from_text(text: str, day_first: bool) -> int:
+    # dateutil is slow, and a log has far fewer distinct days and clock times than moments.
+    parts = _DAY_AND_CLOCK.fullmatch(text)
+    assert parts is not None
+    try:
+        return _day(parts[1], day_first) + _clock(parts[2] or "0:00")
+    except (ValueError, OverflowError, parser.UnknownTimezoneWarning):
+        return NO_TIME
+
+
+@lru_cache(1 << 14)
+def _day(text: str, day_first: bool) -> int:
+    year_first = bool(re.match(r"\d{4}", text))
+    day, again = (
+        parser.parse(text[:64], dayfirst=day_first and not year_first, default=default)
+        for default in (EPOCH, datetime(1972, 3, 2, tzinfo=UTC))
+    )
+    if day != again:
+        raise ValueError("the year, the month or the day is missing")
+    # dateutil swaps day and month where only that is valid, and would let one column be read in both orders.
+    leading = re.match(r"(\d{1,2})[./-]\d", text)
+    if leading and int(leading[1]) != (day.day if day_first else day.month):
+        raise ValueError("not in this order")
+    return microseconds(day)
+
+
+@lru_cache(1 << 17)
+def _clock(text: str) -> int:
+    # dateutil reads "UTC+3" as POSIX does, with the sign reversed.
+    return microseconds(parser.parse(re.sub(r"(?:UTC|GMT)(?=[+-])", "", text[:64]), default=EPOCH))

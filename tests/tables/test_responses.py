@@ -1,0 +1,166 @@
+import csv
+import gzip
+import io
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.problems import UnreadableFileError
+from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.responses import ResponseFile, ResponseOptions
+
+HEADER = "learner_id,exercise_id,correct"
+CLEAN = f"{HEADER}\nIbáñez,007,1\nNA,7,0\n"
+ROWS = [("Ibáñez", "007", True), ("NA", "7", False)]
+
+
+def read(data, remembered=None, **options):
+    file = io.BytesIO(data if isinstance(data, bytes) else data.encode())
+    return ResponseFile.read(file, ResponseOptions(**options), remembered or ResponseOptions(), max_bytes=10**7)
+
+
+def rows_of(log):
+    return [
+        (log.learner_ids[u], log.exercise_ids[e], c)
+        for u, e, c in zip(log.learner, log.exercise, log.correct, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", " "),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(";1", ";1,0"),
+        "Export of learner_id and correct, term 1\n\n" + CLEAN.replace("\nNA", "\n,,\n  \n\nNA"),
+        'Learner ID , Exercise-ID, CORRECT\n Ibáñez , "007" , TRUE\nNA,7, no \n',
+        ",user_id,item_id,score\n0,Ibáñez,007,1.0\n1,NA,7,0.0\n2,NA,8,NaN\n",
+        f'{HEADER},note\nIbáñez,007,1,"two\nlines, and ""quotes"""\nNA,7,0,5" wide\n',
+        CLEAN + "x,y,\nx,y,NA\nx,y,null\n",
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(data):
+    assert rows_of(read(data)) == ROWS
+
+
+IDS = st.text(
+    st.characters(codec="utf-8", exclude_categories=["Cc", "Cf", "Z"]) | st.sampled_from(',;"| \n'),
+    min_size=1,
+    max_size=6,
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(st.tuples(*[IDS.filter(lambda text: text == text.strip())] * 2, st.booleans()), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_random_tables_in_random_dialects_read_back(rows, separator, line_end, quoting, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=line_end, quoting=quoting).writerows(
+        [HEADER.split(","), *rows]
+    )
+    assert rows_of(read(text.getvalue().encode(encoding))) == rows
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (" \n", "empty"),
+        (HEADER + "\n", "header and no rows"),
+        (HEADER + "\na,b,\n", "No row has a score"),
+        ("a,b,1\nc,d,0\n", "needs a header row"),
+        ("user_id,student_id,item_id,score\n1,2,3,1\n", "any of `user_id`, `student_id`. Name it with `learner=`"),
+        (CLEAN + "\n\n,e,1\n", "Line 6: column `learner_id` is empty"),
+        (CLEAN + '"two\nlines",e,1\n \na,b,2\n', "Line 7: .* `pass_mark`"),
+        (CLEAN + "a,b,1,extra\n", "Line 4 has 4 cells"),
+        (f'{HEADER},note\na,b,1,"open\nc,d,0,x\n', "Line 2 has a quote"),
+        (CLEAN + "1.00400E+13,b,1\n", "Line 4: .* rounded"),
+        (CLEAN + "a" * 257 + ",b,1\n", "Line 4: .* 256 characters"),
+        (CLEAN.encode("utf-16-le"), "encoding=utf-16-le"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (b"PK\x03\x04....", "Save it as CSV"),
+        ("[]", "array is empty"),
+        ("[[1, 2]]", "Item 1 is not an object"),
+        ('[{"learner_id": 1,\n]', "Line 2, column 1"),
+        (
+            '[{"learner_id": 1, "exercise_id": 2, "correct": 1}, {"learner_id": 1, "exercise_id": 2}]',
+            "Object 2 has no `correct`",
+        ),
+        ('{"learner_id": [1], "exercise_id": 2, "correct": 1}', "nested"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(data, message):
+    with pytest.raises(UnreadableFileError, match=message):
+        read(data)
+
+
+def test_another_encoding_can_be_named():
+    assert rows_of(read(f"{HEADER}\nЖ,e,1\n".encode("cp1251"), encoding="cp1251")) == [("Ж", "e", True)]
+
+
+def test_a_pass_mark_belongs_to_its_column():
+    first = read("learner_id,exercise_id,score\na,e,49.5\nb,e,50\n", pass_mark=50)
+    assert first.correct.tolist() == [False, True]
+    assert read("learner_id,exercise_id,score\na,e,1\n", first.options).correct.tolist() == [False]
+    assert read(f"{HEADER}\na,e,1\n", first.options).correct.tolist() == [True]
+
+
+def times(*cells, **options):
+    found = read(f"{HEADER},timestamp\n" + "".join(f'a,e,1,"{cell}"\n' for cell in cells), **options).time
+    return [datetime.fromtimestamp(value / 1e6, UTC).strftime("%Y-%m-%d %H:%M") for value in found]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-03-15T14:30:00Z",
+        "2024-03-15T16:30:00.123456789+02:00",
+        "2024-03-15 14:30",
+        "2024-03-15 14:30:00 UTC",
+        "2024/03/15 17:30 UTC+3",
+        "15.03.2024 14:30",
+        "3/15/24 2:30 PM",
+        "Fri, 15 Mar 2024 14:30:00 GMT",
+        "March 15, 2024 at 2:30 pm",
+        "20240315143000",
+        "1710513000",
+        "1710513000000",
+        "1710513000000000000",
+        "45366.6041667",
+    ],
+)
+def test_the_usual_spellings_of_a_moment(cell):
+    assert times(cell) == ["2024-03-15 14:30"]
+
+
+def test_day_and_month_are_settled_for_the_whole_column_or_asked_about():
+    assert times("01/02/2024", "13/02/2024") == ["2024-02-01 00:00", "2024-02-13 00:00"]
+    assert times("01/02/2024", "02/13/2024") == ["2024-01-02 00:00", "2024-02-13 00:00"]
+    assert times("01/02/2024", day_first=True) == ["2024-02-01 00:00"]
+    with pytest.raises(UnreadableFileError, match=r"Line 3: .*day_first"):
+        times("01/01/2024", "01/02/2024")
+
+
+@pytest.mark.parametrize("cell", ["soon", "14:30", "March 2024", "2024-02-30", "2024-03-15 14:30 XYZ", "13/13/2024"])
+def test_what_is_not_a_moment_is_refused_unless_the_column_is_left_out(cell):
+    with pytest.raises(UnreadableFileError, match="Line 3: column `timestamp` is not a date"):
+        times("2024-01-01", cell)
+    assert read(f"{HEADER},timestamp\na,e,1,{cell}\n", time="").ignored_columns == ["timestamp"]
+
+
+def test_a_list_in_a_q_matrix_is_not_taken_for_one_concept():
+    with pytest.raises(UnreadableFileError, match=r"Line 2: .* holds a list"):
+        QMatrixFile.read(io.BytesIO(b'exercise_id,concept_id\ne1,"[1, 2]"\n'), QMatrixOptions(), max_bytes=999)
