@@ -1,0 +1,1 @@
+"""The SQL store: tables, connections and the packed forms of large things."""

@@ -1,0 +1,92 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+
+from app.settings import Settings, SetupError
+
+T = TypeVar("T")
+
+BUSY_SECONDS = 60
+MAX_PARAMETERS = 10_000
+
+
+class Database:
+    """Readers never wait. Writers on SQLite take its one lock at the start, so that no update is lost."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self.embedded = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            connect_args={"timeout": BUSY_SECONDS} if self.embedded else {"connect_timeout": 5},
+            pool_pre_ping=not self.embedded,
+            pool_size=10,
+            max_overflow=10,
+            hide_parameters=True,  # they hold learners' ids, and errors are logged
+        )
+        if self.embedded:
+            event.listen(self.engine, "connect", _prepare_sqlite)
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A connection on which each statement sees all that is committed."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, committed unless the block raises."""
+        with self.engine.begin() as connection:
+            if self.embedded:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        path = settings.file("fairdiag.db")
+        if not path.exists():
+            path.touch(mode=0o600)
+        return URL.create("sqlite", database=str(path))
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+        driver = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "sqlite": "sqlite"}
+        return url.set(drivername=driver[url.get_backend_name()])
+    except (ArgumentError, KeyError, ValueError):
+        raise SetupError("FAIRDIAG_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `Database.write` begins transactions, not the driver
+    for pragma in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON", "journal_size_limit = 67108864"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def insert_missing(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Inserts the rows that break no unique constraint."""
+    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    if rows:
+        connection.execute(insert.on_conflict_do_nothing(), rows)
+
+
+def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Inserts whole rows of plain values by the driver's fastest way."""
+    columns = ", ".join(table.columns.keys())
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(table.columns))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", list(rows))
+        return
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def batches(items: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:
+    """Runs of `items`, by default as long as one statement can take."""
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,121 @@
+"""Responses in their stored form: one row for each learner in each upload."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, repeat
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, select
+
+from app.storage.database import batches, insert_missing
+from app.storage.schema import exercises, response_packs, uploads
+
+BATCH_ROWS = 5_000
+BATCH_ATTEMPTS = 200_000
+
+_PACKS = (
+    select(*response_packs.c["learner_id", "exercises", "correct", "times"], uploads.c.sequence, uploads.c.time)
+    .join_from(response_packs, uploads)
+    .where(response_packs.c.dataset_id == bindparam("dataset"), uploads.c.sequence.is_not(None))
+)
+_UP_TO = _PACKS.where(uploads.c.sequence <= bindparam("sequence"))
+_OF_LEARNERS = _PACKS.where(response_packs.c.learner_id.in_(bindparam("learners", expanding=True)))
+
+
+def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> NDArray[np.int32]:
+    """The code of each exercise, made where the dataset has none yet."""
+    codes: dict[str, int] = {}
+    for some in batches(names):
+        known = select(exercises.c.name, exercises.c.id).where(
+            exercises.c.dataset_id == dataset_id, exercises.c.name.in_(some)
+        )
+        codes.update(connection.execute(known).all())
+        if new := [{"dataset_id": dataset_id, "name": name} for name in some if name not in codes]:
+            insert_missing(connection, exercises, new)
+            codes.update(connection.execute(known).all())
+    return np.array([codes[name] for name in names], np.int32)
+
+
+def exercise_names(connection: Connection, codes: Sequence[int]) -> dict[int, str]:
+    """The inverse of `exercise_codes`."""
+    query = select(exercises.c.id, exercises.c.name)
+    return {
+        code: name
+        for some in batches(codes)
+        for code, name in connection.execute(query.where(exercises.c.id.in_(some)))
+    }
+
+
+def pack(
+    dataset_id: int,
+    upload_id: int,
+    learner_ids: Sequence[str],
+    learner: NDArray[np.int32],
+    arrays: Sequence[NDArray[Any] | None],
+) -> Iterator[list[tuple[Any, ...]]]:
+    """Rows for `response_packs`, in batches that make short transactions.
+
+    `arrays` are the exercise codes, outcomes, scores and times, with one entry for each of `learner`.
+    """
+    order = learner.argsort(kind="stable")
+    starts = np.append(0, np.bincount(learner).cumsum())
+    first = 0
+    while first < len(learner_ids):
+        last = int(starts.searchsorted(starts[first] + BATCH_ATTEMPTS))
+        last = min(last, first + BATCH_ROWS, len(learner_ids))
+        chosen, edges = order[starts[first] : starts[last]], starts[first : last + 1] - starts[first]
+        columns = [
+            repeat(None) if array is None else _cut(array[chosen].astype(kind, copy=False), edges)
+            for array, kind in zip(arrays, ("<i4", "?", "<f8", "<i8"), strict=True)
+        ]
+        yield list(zip(repeat(dataset_id), learner_ids[first:last], repeat(upload_id), *columns, strict=False))
+        first = last
+
+
+def _cut(array: NDArray[Any], edges: NDArray[np.int64]) -> list[bytes]:
+    data = array.tobytes()
+    return [data[start:end] for start, end in pairwise((edges * array.itemsize).tolist())]
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    """Attempts, sorted by learner id and then as they were uploaded."""
+
+    learner_ids: list[str]
+    learner: NDArray[np.int32]
+    exercise_code: NDArray[np.int32]
+    correct: NDArray[np.bool_]
+    time: NDArray[np.int64] | None  # None unless some attempt has a time, or times were asked for
+
+    @classmethod
+    def up_to(cls, connection: Connection, dataset_id: int, sequence: int) -> Self:
+        """The whole dataset as it stood at a sequence number."""
+        return cls._of(list(connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence})), timed=False)
+
+    @classmethod
+    def of_learners(cls, connection: Connection, dataset_id: int, learner_ids: Sequence[str], *, timed: bool) -> Self:
+        """All that is published for these learners. Those with nothing are left out."""
+        asked = ({"dataset": dataset_id, "learners": some} for some in batches(learner_ids))
+        return cls._of(
+            [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters)], timed=timed
+        )
+
+    @classmethod
+    def _of(cls, rows: list[Sequence[Any]], *, timed: bool) -> Self:
+        rows.sort(key=itemgetter(0, 4))
+        names, codes, correct, times, uploaded = (list(map(itemgetter(at), rows)) for at in (0, 1, 2, 3, 5))
+        index = {name: position for position, name in enumerate(dict.fromkeys(names))}
+        lengths = list(map(len, correct))
+        learner = np.fromiter(map(index.__getitem__, names), np.int32, len(rows)).repeat(lengths)
+        time = None
+        if timed or any(times):
+            time = np.array(uploaded, np.int64).repeat(lengths)
+            time[np.array(list(map(bool, times)), bool).repeat(lengths)] = _joined(filter(None, times), "<i8")
+        return cls(list(index), learner, _joined(codes, "<i4"), _joined(correct, "?"), time)
+
+
+def _joined(parts: Iterable[bytes], kind: str) -> NDArray[Any]:
+    return np.frombuffer(bytearray().join(parts), kind)
