@@ -1,0 +1,63 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+import torch
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api.problems import MEDIA_TYPE, Problem, install_handlers
+from app.api.routes import datasets, health, jobs, keys, models, pseudo_groups, serving
+from app.api.state import State
+from app.services.reconciler import reconciling
+
+DESCRIPTION = """
+Fair learner modelling that never asks for a sensitive attribute. Upload a response log, run a `pipeline` job, and call
+`/diagnose`.
+
+A `fair_` field is the fair model's output, which narrows gaps in error rates by pulling predictions toward the middle.
+Its plain twin is calibrated: use that one for cut-offs and for teachers.
+
+Press **Authorize** and enter a key. The examples run against what `fairdiag serve --demo` makes.
+"""
+
+
+def create_app(state: State) -> FastAPI:
+    """The store must be migrated already."""
+    torch.set_num_threads(1)  # requests are small and many, and the other cores are the worker's
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with reconciling(state.database, state.queue):
+            yield
+
+    app = FastAPIOffline(
+        title="fairdiag",
+        version=version("fairdiag"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        responses={"default": {"model": Problem, "description": "A problem document."}},
+        lifespan=lifespan,
+    )
+    app.state.fairdiag = state
+    install_handlers(app)
+    for module in (serving, datasets, jobs, models, pseudo_groups, keys, health):
+        app.include_router(module.router)
+    _complete(app.openapi())
+    return app
+
+
+def _complete(document: dict[str, Any]) -> None:
+    """Adds what FastAPI cannot see, because the guard checks keys and the handlers write errors."""
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for operation in (operation for path in document["paths"].values() for operation in path.values()):
+        content = operation["responses"]["default"]["content"]
+        content[MEDIA_TYPE] = content.pop("application/json")
+        if scopes := [f"`{requirement['key'][0]}`" for requirement in operation.get("security", ())]:
+            operation["description"] = f"{operation.get('description', '')}\n\nScope: {' or '.join(scopes)}.".strip()

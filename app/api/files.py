@@ -1,0 +1,59 @@
+"""Request bodies that are files."""
+
+from collections.abc import Callable
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeVar
+
+from anyio import to_thread
+from fastapi import Request
+from starlette.datastructures import UploadFile
+
+from app.api.state import state_of
+from app.problems import UnreadableFileError
+from app.tables.files import GZIP
+
+T = TypeVar("T")
+
+SMALL_BYTES = 1 << 20
+
+
+def file_body(csv: str, objects: list[dict[str, object]]) -> dict[str, Any]:
+    """The OpenAPI description of a body that is a table, with the same example as CSV and as JSON."""
+    file = {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}, "required": ["file"]}
+    content = {
+        "text/csv": {"schema": {"type": "string"}, "example": csv},
+        "application/json": {"schema": {"type": "array", "items": {"type": "object"}}, "example": objects},
+        "multipart/form-data": {"schema": file},
+    }
+    description = "CSV, TSV, a JSON array or JSON Lines, gzipped or not."
+    return {"requestBody": {"required": True, "description": description, "content": content}}
+
+
+async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
+    """Calls `use` in a thread, on the body or on the one file of a multipart body.
+
+    A large body waits in a temporary file that has no name, so not even a crash leaves a copy.
+    """
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        async with request.form(max_files=1, max_fields=8) as form:
+            parts = [part for _, part in form.multi_items()]
+            if len(parts) != 1 or not isinstance(parts[0], UploadFile):
+                raise UnreadableFileError(
+                    "Send one file and no other field, as with `curl -F file=@FILE`. Options go in the query."
+                )
+            return await _run(request, use, parts[0].file)
+    with SpooledTemporaryFile(SMALL_BYTES) as file:
+        spooled = UploadFile(file)  # type: ignore[arg-type]
+        async for chunk in request.stream():
+            await spooled.write(chunk)
+        return await _run(request, use, file)
+
+
+async def _run(request: Request, use: Callable[[IO[bytes]], T], file: IO[bytes]) -> T:
+    size = file.seek(0, 2)
+    file.seek(0)
+    # gzip can unpack to a thousand times its size.
+    large = size > (SMALL_BYTES // 64 if file.read(2) == GZIP else SMALL_BYTES)
+    file.seek(0)
+    return await to_thread.run_sync(partial(use, file), limiter=state_of(request).large_uploads if large else None)

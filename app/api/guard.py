@@ -1,0 +1,85 @@
+"""What every keyed route does before its body is read: check the key, and bound the body."""
+
+import json
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from app.api.state import state_of
+from app.problems import ForbiddenError, InvalidRequestError, ProblemError, TooLargeError, UnauthenticatedError
+from app.services.keys import Scope
+
+MAX_JSON_BYTES = 1 << 25
+
+# A fraction is kept as it was written, because it may be an id. Pydantic reads numbers from text.
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
+
+
+def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:
+    """A route's `openapi_extra`: any one of `scopes` opens it. The guard enforces what is documented here."""
+    return {"security": [{"key": [scope]} for scope in scopes], **extra}
+
+
+class BoundedRequest(Request):
+    limit = MAX_JSON_BYTES
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        size = 0
+        self._check(int(self.headers.get("content-length", 0)))
+        async for chunk in super().stream():
+            self._check(size := size + len(chunk))
+            yield chunk
+
+    async def json(self) -> Any:
+        try:
+            return _DECODER.decode((await self.body()).decode("utf-8-sig"))
+        except json.JSONDecodeError as error:
+            raise InvalidRequestError(
+                f"The body is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}."
+            ) from None
+        except (ValueError, RecursionError):
+            raise InvalidRequestError(
+                "The body is not UTF-8, or is nested or numbered past all use. Send plain JSON."
+            ) from None
+
+    def _check(self, size: int) -> None:
+        if size > self.limit:
+            raise TooLargeError(f"The body is over this call's limit of {self.limit:,} bytes. Send it in parts.")
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        wanted = [requirement["key"][0] for requirement in (self.openapi_extra or {})["security"]]
+        takes_json = self.body_field is not None
+
+        async def guarded(request: Request) -> Response:
+            state = state_of(request)
+            scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+            scopes = await state.scopes_of(secret.strip()) if scheme.lower() == "bearer" else frozenset()
+            if not scopes:
+                raise UnauthenticatedError("Send a valid key in the header `Authorization: Bearer KEY`.")
+            if scopes.isdisjoint(wanted):
+                raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
+            scope = request.scope
+            scope["fairdiag.scopes"] = scopes
+            if takes_json:
+                # It is JSON whatever the client calls it, and `curl -d` calls it a form. No cookie grants access.
+                scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
+            bounded = BoundedRequest(scope, request.receive)
+            if not takes_json:
+                bounded.limit = state.settings.max_upload_bytes
+            try:
+                return await handle(bounded)
+            except HTTPException as error:
+                # FastAPI wraps whatever is raised while it reads a body.
+                raise error.__cause__ if isinstance(error.__cause__, ProblemError) else error from None
+
+        return guarded
+
+
+def keyed_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, tags=[tag], strict_content_type=False)

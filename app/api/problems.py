@@ -1,0 +1,89 @@
+"""Every error, as an RFC 9457 problem document that repeats nothing of the request's body."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.problems import (
+    InternalError,
+    InvalidRequestError,
+    MethodNotAllowedError,
+    NotFoundError,
+    ProblemError,
+    UnavailableError,
+)
+
+MEDIA_TYPE = "application/problem+json"
+MOST_FAULTS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = Field(description="Stable, for programs.", examples=["urn:fairdiag:problem:not-found"])
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the remedy.")
+
+
+def install_handlers(app: FastAPI) -> None:
+    handled = (
+        ProblemError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        exc.OperationalError,
+        exc.TimeoutError,
+    )
+    for kind in (*handled, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> JSONResponse:
+    problem = _as_problem(error)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if problem.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return JSONResponse(problem.document(), problem.status, headers, MEDIA_TYPE)
+
+
+def _as_problem(error: Exception) -> ProblemError:
+    match error:
+        case ProblemError():
+            return error
+        case RequestValidationError():
+            faults = error.errors()
+            more = f" And {len(faults) - MOST_FAULTS:,} more." if len(faults) > MOST_FAULTS else ""
+            return InvalidRequestError(" ".join(map(_describe, faults[:MOST_FAULTS])) + more)
+        case HTTPException(status_code=404):
+            return NotFoundError("There is no such path. /docs lists them, and a name in a path cannot hold `/`.")
+        case HTTPException(status_code=405):
+            return MethodNotAllowedError("This path does not take that method. /docs lists those that it takes.")
+        case HTTPException() | ClientDisconnect():
+            return InvalidRequestError("The body is malformed or was cut short. Send it again.")
+        case exc.OperationalError() | exc.TimeoutError():
+            logger.warning("The database failed a request: %s", error)
+            return UnavailableError("The database is down or too busy. Try again shortly.")
+    return InternalError("This is a fault in fairdiag. The server's log has the details.")
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    source, *path = fault["loc"]
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:40]}" for part in path).lstrip(".")
+    messages = {
+        "union_tag_invalid": f"`kind` must be one of {fault.get('ctx', {}).get('expected_tags')}",
+        "union_tag_not_found": "`kind` is required",
+        "extra_forbidden": "this call has no such field, so leave it out",
+        "bool_parsing": "should be true or false, or 1 or 0",
+    }
+    message = messages.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    subject = f"`{place}` in the {source}" if place else f"The {source}"
+    return f"{subject}: {message}.".encode(errors="replace").decode()

@@ -1,0 +1,78 @@
+"""Training jobs."""
+
+import time
+from typing import Annotated
+
+import anyio
+from fastapi import Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, FirstNumber, body_examples
+from app.api.state import State
+from app.services import jobs
+from app.services.job_requests import JobRequest
+from app.services.jobs import Job, Status
+from app.services.names import Name
+from app.services.paging import Page, Paging
+
+router = keyed_router("Jobs")
+
+Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the job to end before answering.")]
+EXAMPLES = body_examples(
+    pipeline={"kind": "pipeline", "dataset": "demo", "model": "demo"},
+    pretrain={"kind": "pretrain", "dataset": "demo", "model": "demo", "backbone": "irt"},
+    group_inference={"kind": "group-inference", "model": "demo", "base_version": 1, "k": 4},
+    fair_train={"kind": "fair-train", "model": "demo", "pseudo_groups": 1, "max_relative_auc_loss": 0.01},
+)
+
+
+class JobQuery(Paging):
+    status: Status | None = None
+    model: Name | None = None
+
+
+@router.post("/jobs", summary="Queue a job", status_code=202, openapi_extra=needs("train"))
+async def submit_job(state: AppState, response: Response, body: Annotated[JobRequest, EXAMPLES], wait: Wait = 0) -> Job:
+    """`pipeline` runs all three steps. Each step stores its result, so another k or alpha needs no new pretraining."""
+    job = await run_in_threadpool(jobs.submit, state.database, state.queue, body)
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return await _await_job(state, job.id, wait) if wait else job
+
+
+@router.get("/jobs", summary="List jobs, newest first", openapi_extra=needs("train"))
+def list_jobs(state: AppState, query: Annotated[JobQuery, Query()]) -> Page[Job]:
+    with state.database.read() as connection:
+        return jobs.list_jobs(connection, query, status=query.status, model=query.model)
+
+
+@router.get("/jobs/{id}", summary="Read a job", openapi_extra=needs("train"))
+async def read_job(state: AppState, id: FirstNumber, wait: Wait = 0) -> Job:
+    return await _await_job(state, id, wait)
+
+
+@router.post("/jobs/{id}/cancel", summary="Cancel a job", openapi_extra=needs("train"))
+def cancel_job(state: AppState, id: FirstNumber) -> Job:
+    """The job stores nothing from now on. Steps that had ended stay. A job that has ended is left as it is."""
+    with state.database.write() as connection:
+        return jobs.cancel_job(connection, id)
+
+
+@router.delete("/jobs/{id}", summary="Delete the record of a job", status_code=204, openapi_extra=needs("train"))
+def delete_job(state: AppState, id: FirstNumber) -> None:
+    """The job must have ended. What it made stays."""
+    with state.database.write() as connection:
+        jobs.delete_job(connection, id)
+
+
+async def _await_job(state: State, job_id: int, seconds: float) -> Job:
+    def read() -> Job:
+        with state.database.read() as connection:
+            return jobs.read_job(connection, job_id)
+
+    began = time.monotonic()
+    while not (job := await run_in_threadpool(read)).ended and (waited := time.monotonic() - began) < seconds:
+        if state.stopping.is_set():
+            break
+        await anyio.sleep(min(0.01 + waited / 50, 0.5))
+    return job

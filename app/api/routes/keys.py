@@ -1,0 +1,34 @@
+"""API keys."""
+
+from typing import Annotated
+
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, FirstNumber, PageQuery, body_examples
+from app.services import keys
+from app.services.keys import Key, KeyRequest, NewKey
+from app.services.paging import Page
+
+router = keyed_router("Keys")
+
+
+@router.post("/keys", summary="Make a key", status_code=201, openapi_extra=needs("admin"))
+def create_key(
+    state: AppState,
+    body: Annotated[KeyRequest, body_examples(backend={"name": "backend", "scopes": ["diagnose", "log"]})],
+) -> NewKey:
+    """Only its hash is stored."""
+    with state.database.write() as connection:
+        return keys.create_key(connection, body)
+
+
+@router.get("/keys", summary="List keys", openapi_extra=needs("admin"))
+def list_keys(state: AppState, paging: PageQuery) -> Page[Key]:
+    with state.database.read() as connection:
+        return keys.list_keys(connection, paging)
+
+
+@router.delete("/keys/{id}", summary="Revoke a key", status_code=204, openapi_extra=needs("admin"))
+def revoke_key(state: AppState, id: FirstNumber) -> None:
+    with state.database.write() as connection:
+        keys.revoke_key(connection, id)
+    state.forget_keys()

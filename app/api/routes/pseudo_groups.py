@@ -1,0 +1,45 @@
+"""Pseudo-group matrices."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, FirstNumber, PageQuery
+from app.services import pseudo_groups
+from app.services.names import Name
+from app.services.paging import Page, Paging
+from app.services.pseudo_groups import Membership, PseudoGroups
+
+router = keyed_router("Pseudo-groups")
+
+
+class MatrixQuery(Paging):
+    model: Name | None = None
+
+
+@router.get("/pseudo-groups", summary="List pseudo-group matrices", openapi_extra=needs("train"))
+def list_matrices(state: AppState, query: Annotated[MatrixQuery, Query()]) -> Page[PseudoGroups]:
+    with state.database.read() as connection:
+        return pseudo_groups.list_matrices(connection, query, query.model)
+
+
+@router.get("/pseudo-groups/{id}", summary="Read a matrix's summary", openapi_extra=needs("train"))
+def read_matrix(state: AppState, id: FirstNumber) -> PseudoGroups:
+    """Pseudo-groups of learners are close to bands of ability, and `ability_correlation` says how close."""
+    with state.database.read() as connection:
+        return pseudo_groups.view(pseudo_groups.find_matrix(connection, id))
+
+
+@router.get("/pseudo-groups/{id}/rows", summary="List a matrix's rows", openapi_extra=needs("admin"))
+def list_rows(state: AppState, id: FirstNumber, paging: PageQuery) -> Page[Membership]:
+    """These are personal data."""
+    with state.database.read() as connection:
+        return pseudo_groups.list_rows(connection, id, paging)
+
+
+@router.delete("/pseudo-groups/{id}", summary="Delete a matrix", status_code=204, openapi_extra=needs("admin"))
+def delete_matrix(state: AppState, id: FirstNumber) -> None:
+    """Fair versions that were trained on it stay as they are."""
+    with state.database.write() as connection:
+        pseudo_groups.delete_matrix(connection, id)

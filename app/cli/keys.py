@@ -1,0 +1,56 @@
+"""`fairdiag keys`, which works on the store itself and so needs no key."""
+
+from typing import Annotated
+
+import typer
+
+cli = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+
+
+@cli.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what will hold the key.")],
+    scope: Annotated[
+        list[str], typer.Option(help="diagnose, log, sessions, train, monitor or admin. Give one or more.")
+    ],
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from pydantic import ValidationError
+
+    from app.cli.store import opened_store
+    from app.services import keys
+
+    try:
+        request = keys.KeyRequest.model_validate({"name": name, "scopes": ",".join(scope).split(",")})
+    except ValidationError as error:
+        raise typer.BadParameter(error.errors()[0]["msg"], param_hint=str(error.errors()[0]["loc"][0])) from None
+    with opened_store() as connection:
+        made = keys.create_key(connection, request)
+    typer.echo(made.key)
+
+
+@cli.command("list")
+def list_keys() -> None:
+    """List each key's id, scopes and name."""
+    from app.cli.store import opened_store
+    from app.services import keys
+    from app.services.paging import Paging
+
+    with opened_store() as connection:
+        offset: int | None = 0
+        while offset is not None:
+            page = keys.list_keys(connection, Paging(offset=offset))
+            for key in page.items:
+                typer.echo(f"{key.id}\t{','.join(key.scopes)}\t{key.name}")
+            offset = page.next_offset
+
+
+@cli.command()
+def revoke(key_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
+    """Revoke a key. Running servers refuse it within a second."""
+    from app.cli.store import opened_store
+    from app.services import keys
+
+    with opened_store() as connection:
+        keys.revoke_key(connection, key_id)
+    typer.echo(f"Key {key_id} is revoked.")

@@ -1,0 +1,55 @@
+"""The commands that make up a deployment."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from app.cli import keys
+
+cli = typer.Typer(
+    help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@cli.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    demo: Annotated[bool, typer.Option("--demo", help="Train the model `demo` on a simulated cohort.")] = False,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave jobs to `fairdiag worker`.")] = False,
+) -> None:
+    """Migrate the store, serve the API and supervise one worker."""
+    from app.startup import running
+
+    with running() as settings:
+        from app.cli.serve import run_server
+
+        run_server(settings, host=host, port=port, demo=demo, worker=not no_worker)
+
+
+@cli.command()
+def worker() -> None:
+    """Run training jobs, one at a time."""
+    from app.startup import WORKER_COMMAND
+
+    os.execv(WORKER_COMMAND[0], WORKER_COMMAND)
+
+
+@cli.command()
+def migrate() -> None:
+    """Bring the store up to this release's schema."""
+    from app.cli.store import opened_store
+
+    with opened_store():
+        typer.echo("The store is up to date.")
+
+
+cli.add_typer(keys.cli, name="keys")
+
+
+def main() -> None:
+    cli()

@@ -1,0 +1,121 @@
+"""What is known of the learners in a request: their logged responses, and those sent with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.cognitive.attempts import Attempts
+from app.services.loaded import Loaded
+from app.services.serving_requests import Learner
+from app.storage import packs
+from app.storage.database import Database
+from app.storage.schema import now
+from app.tables.times import microseconds
+
+_NEVER = np.iinfo(np.int64).max
+
+
+class ExerciseIndex:
+    """A version's exercise indexes, continued past its last for the exercises that it does not know."""
+
+    def __init__(self, known: dict[str, int]) -> None:
+        self.known = known
+        self.unknown: dict[str, int] = {}
+
+    def of(self, names: Sequence[str]) -> NDArray[np.int32]:
+        known, unknown = self.known, self.unknown
+        indexes = [known[n] if n in known else unknown.setdefault(n, len(known) + len(unknown)) for n in names]
+        return np.array(indexes, np.int32)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The attempts of a list of learners, who are indexed by their place in it."""
+
+    attempts: Attempts
+    logged: set[str]
+    """The ids for which the dataset holds anything."""
+    exercises: ExerciseIndex
+
+    def unknown_exercises(self) -> dict[int, list[str]]:
+        """For each learner who attempted any, the exercises that the version has not seen."""
+        found: dict[int, set[str]] = {}
+        if names := list(self.exercises.unknown):
+            first = len(self.exercises.known)
+            unknown = self.attempts.take(self.attempts.exercise >= first)
+            for learner, exercise in zip(unknown.learner.tolist(), unknown.exercise.tolist(), strict=True):
+                found.setdefault(learner, set()).add(names[exercise - first])
+        return {learner: sorted(names) for learner, names in found.items()}
+
+
+def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Evidence:
+    """Reads the database only if a learner is named."""
+    exercises = ExerciseIndex(loaded.scorer.exercise_index)
+    inline = [response for learner in learners for response in learner.responses or ()]
+    sent = Attempts(
+        np.arange(len(learners), dtype=np.int32).repeat([len(learner.responses or ()) for learner in learners]),
+        exercises.of([response["exercise_id"] for response in inline]),
+        np.array([response["correct"] for response in inline], bool),
+    )
+    stamps = [response.get("timestamp") for response in inline]
+    timed = any(stamps) or any(learner.as_of for learner in learners)
+    logged, known = _logged(database, loaded, learners, exercises, timed=timed)
+    if timed or (logged is not None and logged.time is not None):
+        sent = replace(sent, time=_inline_times(stamps, sent, logged, learners))
+    return Evidence(sent if logged is None else _joined(logged, sent), known, exercises)
+
+
+def _joined(first: Attempts, second: Attempts) -> Attempts:
+    return Attempts(
+        np.concatenate([first.learner, second.learner]),
+        np.concatenate([first.exercise, second.exercise]),
+        np.concatenate([first.correct, second.correct]),
+        None if first.time is None or second.time is None else np.concatenate([first.time, second.time]),
+    )
+
+
+def _inline_times(
+    stamps: Sequence[datetime | None], sent: Attempts, logged: Attempts | None, learners: Sequence[Learner]
+) -> NDArray[np.int64]:
+    """A response that is sent with no time comes after all that is logged, even where a client's clock ran ahead."""
+    present = now()
+    latest = np.array([microseconds(learner.as_of or present) for learner in learners], np.int64)
+    if logged is not None and logged.time is not None:
+        np.maximum.at(latest, logged.learner, logged.time)
+    pairs = zip(stamps, latest[sent.learner].tolist(), strict=True)
+    return np.array([otherwise if stamp is None else microseconds(stamp) for stamp, otherwise in pairs], np.int64)
+
+
+def _logged(
+    database: Database, loaded: Loaded, learners: Sequence[Learner], exercises: ExerciseIndex, *, timed: bool
+) -> tuple[Attempts | None, set[str]]:
+    """Each learner's logged attempts up to their `as_of`, and the ids that have any at all."""
+    ids = list({learner.learner_id for learner in learners if learner.learner_id is not None})
+    if not ids or loaded.dataset_id is None:
+        return None, set()
+    with database.read() as connection:
+        stored = packs.Unpacked.of_learners(connection, loaded.dataset_id, ids, timed=timed)
+        distinct, position = np.unique(stored.exercise_code, return_inverse=True)
+        codes, names = distinct.tolist(), loaded.exercise_names
+        names.update(packs.exercise_names(connection, [code for code in codes if code not in names]))
+    # A learner may be asked about more than once, so each place in the list gets its own copy of their run.
+    row = {name: index for index, name in enumerate(stored.learner_ids)}
+    rows = np.array([row.get(learner.learner_id or "", len(row)) for learner in learners], np.intp)
+    starts = stored.learner.searchsorted(np.arange(len(row) + 2, dtype=np.int32))
+    lengths = starts[rows + 1] - starts[rows]
+    chosen = np.arange(lengths.sum()) + (starts[rows] - lengths.cumsum() + lengths).repeat(lengths)
+    # A code has no name only while its dataset is being deleted.
+    exercise = exercises.of([names.get(code, "") for code in codes])[position]
+    attempts = Attempts(
+        np.arange(len(learners), dtype=np.int32).repeat(lengths),
+        exercise[chosen],
+        stored.correct[chosen],
+        None if stored.time is None else stored.time[chosen],
+    )
+    if timed and attempts.time is not None:
+        until = np.array([microseconds(learner.as_of) if learner.as_of else _NEVER for learner in learners], np.int64)
+        attempts = attempts.take(attempts.time <= until[attempts.learner])
+    return attempts, set(row)

@@ -1,0 +1,116 @@
+"""Jobs as their callers see them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, RowMapping, delete, insert, select, update
+
+from app.core.cognitive.cohort import require_enough
+from app.core.errors import UnsuitableDataError
+from app.problems import CannotTrainError, ConflictError, InvalidRequestError, NotFoundError
+from app.services import datasets, pseudo_groups, registry
+from app.services.job_requests import AnyRequest, FairTrain, GroupInference
+from app.services.paging import Page, Paging, fetch_page
+from app.services.queue import Queue
+from app.services.reconciler import ANNOUNCE_AGAIN
+from app.storage.database import Database
+from app.storage.schema import ACTIVE, jobs, now
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(BaseModel):
+    id: int
+    kind: str
+    status: Status
+    step: str | None = Field(description="The step that is running, or that ran last.")
+    progress: float = Field(description="From 0 to 1.")
+    error: str | None = Field(description="Why the job failed.")
+    result: dict[str, int] | None = Field(description="What the job has stored so far. It is whole once it succeeds.")
+    request: dict[str, Any]
+    attempt: int = Field(description="How often a worker has started it.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+def _view(row: RowMapping) -> Job:
+    return Job.model_validate({**row, "kind": row["request"]["kind"]})
+
+
+def submit(database: Database, queue: Queue, request: AnyRequest) -> Job:
+    """Refuses what is sure to fail. The job will see the dataset as it stands now."""
+    with database.read() as connection:
+        dataset_id, sequence = _data_of(connection, request)
+    row = insert(jobs).values(
+        request=request.model_dump(exclude_none=True),
+        model=request.model,
+        dataset_id=dataset_id,
+        dataset_sequence=sequence,
+        status="queued",
+        due_at=now() + ANNOUNCE_AGAIN,
+    )
+    with database.write() as connection:
+        job = _view(connection.execute(row.returning(jobs)).mappings().one())
+    queue.announce(job.id)
+    return job
+
+
+def _data_of(connection: Connection, request: AnyRequest) -> tuple[int, int]:
+    """The id and the sequence number of the dataset that a job is to read."""
+    if isinstance(request, GroupInference | FairTrain):
+        base = find_base(connection, request)
+        return base["dataset_id"], base["lineage"]["dataset_sequence"]
+    dataset = datasets.describe_dataset(connection, request.dataset)
+    registry.check_kind(registry.look_up(connection, request.model), dataset.kind)
+    try:
+        require_enough(learners=dataset.learners, exercises=dataset.exercises, responses=dataset.rows)
+    except UnsuitableDataError as error:
+        raise CannotTrainError(str(error)) from None
+    return datasets.find_dataset(connection, request.dataset)["id"], dataset.sequence
+
+
+def find_base(connection: Connection, request: GroupInference | FairTrain) -> RowMapping:
+    """The base version that a later step builds on."""
+    if isinstance(request, FairTrain):
+        matrix = pseudo_groups.find_matrix(connection, request.pseudo_groups)
+        if matrix["model"] != request.model:
+            raise InvalidRequestError(f"Matrix {matrix['id']} belongs to model `{matrix['model']}`. Name that model.")
+    number = matrix["base_version"] if isinstance(request, FairTrain) else request.base_version
+    base = registry.find_version(connection, request.model, number)
+    if base["fair"]:
+        raise InvalidRequestError(
+            f"Version {number} is fair. Give its base, version {base['lineage']['base_version']}."
+        )
+    if base["dataset_id"] is None:
+        raise CannotTrainError(f"The dataset of version {number} was deleted. Upload data, and pretrain again.")
+    return base
+
+
+def read_job(connection: Connection, job_id: int) -> Job:
+    if (row := connection.execute(select(jobs).where(jobs.c.id == job_id)).mappings().first()) is None:
+        raise NotFoundError(f"There is no job {job_id}. GET /jobs lists them.")
+    return _view(row)
+
+
+def list_jobs(connection: Connection, paging: Paging, *, status: Status | None, model: str | None) -> Page[Job]:
+    filters = {name: value for name, value in (("status", status), ("model", model)) if value is not None}
+    return fetch_page(connection, select(jobs).filter_by(**filters).order_by(jobs.c.id.desc()), paging, _view)
+
+
+def cancel_job(connection: Connection, job_id: int) -> Job:
+    """From this moment the job stores nothing more. Its worker notices at the next heartbeat."""
+    connection.execute(update(jobs).where(jobs.c.id == job_id, ACTIVE).values(status="cancelled", finished_at=now()))
+    return read_job(connection, job_id)
+
+
+def delete_job(connection: Connection, job_id: int) -> None:
+    """What the job made stays."""
+    if not read_job(connection, job_id).ended:
+        raise ConflictError(f"Job {job_id} has not ended. Cancel it first.")
+    connection.execute(delete(jobs).where(jobs.c.id == job_id))

@@ -1,0 +1,74 @@
+"""Versions in memory, and which of them each name stands for."""
+
+import threading
+from dataclasses import dataclass
+
+from cachetools import LRUCache, TTLCache
+
+from app.core.cognitive.model import Model
+from app.core.cognitive.scoring import Scorer
+from app.services import registry
+from app.storage.database import Database
+
+MOST_VERSIONS = 16
+NAME_SECONDS = 1.0  # how long another replica's change of an alias can go unseen
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A version that is ready to serve."""
+
+    model: str
+    version: int
+    dataset_id: int | None
+    scorer: Scorer
+    exercise_names: dict[int, str]
+    """The dataset's exercise codes that have been met so far."""
+
+
+class LoadedVersions:
+    """Versions never change, so only names need to be looked up again."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_id: LRUCache[int, Loaded] = LRUCache(MOST_VERSIONS)
+        self._by_name: TTLCache[str, int] = TTLCache(1024, NAME_SECONDS)
+        self._changes = 0
+        self._lock, self._loading = threading.Lock(), threading.Lock()
+
+    def at_hand(self, reference: str) -> Loaded | None:
+        """The version, if it can be had without the database."""
+        with self._lock:
+            return self._by_id.get(self._by_name.get(reference, 0))
+
+    def get(self, reference: str) -> Loaded:
+        if loaded := self.at_hand(reference):
+            return loaded
+        changes = self._changes
+        with self._database.read() as connection:
+            row, provisional = registry.resolve(connection, reference)
+        if (loaded := self._cached(row["id"])) is None:
+            with self._loading:  # many requests arrive together after a release, and one of them loads
+                if (loaded := self._cached(row["id"])) is None:
+                    with self._database.read() as connection:
+                        content = registry.content_of(connection, row)
+                    loaded = Loaded(
+                        row["model"], row["version"], row["dataset_id"], Scorer(Model.from_bytes(content)), {}
+                    )
+                    with self._lock:
+                        self._by_id[row["id"]] = loaded
+        with self._lock:
+            # A worker moves a provisional `live` without a word, and whoever sees its job succeed expects the new one.
+            if not provisional and changes == self._changes:
+                self._by_name[reference] = row["id"]
+        return loaded
+
+    def forget_names(self) -> None:
+        """For after this process has changed what a name stands for."""
+        with self._lock:
+            self._changes += 1
+            self._by_name.clear()
+
+    def _cached(self, version_id: int) -> Loaded | None:
+        with self._lock:
+            return self._by_id.get(version_id)

@@ -1,0 +1,108 @@
+"""Pseudo-group matrices. They never change, and their rows are personal data."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection, RowMapping, delete, func, insert, select
+
+from app.problems import NotFoundError
+from app.services.paging import Page, Paging, fetch_page, page_of
+from app.storage.schema import models, pseudo_group_rows, pseudo_groups
+
+RUN_ROWS = 8192
+
+_MATRICES = select(pseudo_groups, models.c.name.label("model")).join(models)
+
+
+class PseudoGroups(BaseModel):
+    """The groups that the base version treats most differently. They are not demographic groups."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: int
+    model: str
+    base_version: int
+    job: int
+    rows: int
+    sizes: list[int]
+    l_fair: float = Field(description="The unfairness between these groups. It is no evidence about real ones.")
+    created_at: datetime
+
+
+class Membership(BaseModel):
+    id: str = Field(description="The learner's id.")
+    groups: list[int] = Field(description="Positions in `sizes`.")
+
+
+def view(row: RowMapping) -> PseudoGroups:
+    named = {name: row[name] for name in ("id", "model", "base_version", "created_at")}
+    return PseudoGroups.model_validate({**row["summary"], **named, "job": row["job_id"]})
+
+
+def find_matrix(connection: Connection, matrix_id: int) -> RowMapping:
+    if (row := connection.execute(_MATRICES.where(pseudo_groups.c.id == matrix_id)).mappings().first()) is None:
+        raise NotFoundError(f"There is no pseudo-group matrix {matrix_id}. A `group-inference` job makes one.")
+    return row
+
+
+def list_matrices(connection: Connection, paging: Paging, model: str | None) -> Page[PseudoGroups]:
+    query = _MATRICES if model is None else _MATRICES.where(models.c.name == model)
+    return fetch_page(connection, query.order_by(pseudo_groups.c.id), paging, view)
+
+
+def delete_matrix(connection: Connection, matrix_id: int) -> None:
+    """Fair versions that were trained on it stay as they are."""
+    connection.execute(delete(pseudo_groups).where(pseudo_groups.c.id == find_matrix(connection, matrix_id)["id"]))
+
+
+def add_matrix(
+    connection: Connection,
+    base: RowMapping,
+    *,
+    job_id: int,
+    summary: dict[str, Any],
+    ids: Sequence[str],
+    membership: NDArray[np.bool_],
+) -> int:
+    """Stores `membership` (ids, groups), which was inferred from the version `base`."""
+    row = insert(pseudo_groups).values(
+        model_id=base["model_id"],
+        dataset_id=base["dataset_id"],
+        base_version=base["version"],
+        job_id=job_id,
+        summary={**summary, "rows": len(ids)},
+    )
+    matrix_id: int = connection.execute(row.returning(pseudo_groups.c.id)).scalar_one()
+    for position in range(0, len(ids), RUN_ROWS):
+        run = slice(position, position + RUN_ROWS)
+        values = {"ids": ids[run], "groups": np.packbits(membership[run], axis=1).tobytes()}
+        connection.execute(insert(pseudo_group_rows).values(matrix_id=matrix_id, position=position, **values))
+    return matrix_id
+
+
+def read_rows(
+    connection: Connection, matrix: RowMapping, start: int = 0, stop: int | None = None
+) -> tuple[list[str], NDArray[np.bool_]]:
+    """The ids and the membership (ids, groups) of the rows from `start` up to `stop`."""
+    own, position = pseudo_group_rows.c.matrix_id == matrix["id"], pseudo_group_rows.c.position
+    stop, groups = min(stop or matrix["summary"]["rows"], matrix["summary"]["rows"]), len(matrix["summary"]["sizes"])
+    first = connection.scalar(select(func.max(position)).where(own, position <= start)) or 0
+    runs = connection.execute(
+        select(pseudo_group_rows).where(own, position >= first, position < stop).order_by(position)
+    ).all()
+    bits = np.frombuffer(b"".join(run.groups for run in runs), np.uint8).reshape(-1, (groups + 7) // 8)
+    span = slice(start - first, stop - first)
+    return [name for run in runs for name in run.ids][span], np.unpackbits(bits[span], axis=1, count=groups).astype(
+        bool
+    )
+
+
+def list_rows(connection: Connection, matrix_id: int, paging: Paging) -> Page[Membership]:
+    matrix = find_matrix(connection, matrix_id)
+    ids, membership = read_rows(connection, matrix, paging.offset, paging.offset + paging.limit)
+    items = [Membership(id=name, groups=row.nonzero()[0].tolist()) for name, row in zip(ids, membership, strict=True)]
+    return page_of(items, matrix["summary"]["rows"], paging)

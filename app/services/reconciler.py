@@ -1,0 +1,64 @@
+"""Puts right what dead workers, lost messages and broken uploads leave behind. Any number may run at once."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from sqlalchemy import select, update
+
+from app.services import datasets
+from app.services.queue import Queue
+from app.storage.database import Database
+from app.storage.schema import ACTIVE, jobs, now
+
+ANNOUNCE_AGAIN = timedelta(seconds=10)
+MOST_DEATHS = 3
+INTERVAL_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+def reconcile(database: Database, queue: Queue) -> None:
+    """Queues again each job whose lease has ended, and announces again each one that no worker has claimed."""
+    due = ACTIVE & (jobs.c.due_at < now())
+    with database.read() as connection:
+        if connection.scalar(select(jobs.c.id).where(due).limit(1)) is None:
+            return
+    with database.write() as connection:
+        died = update(jobs).where(due, jobs.c.status == "running").values(deaths=jobs.c.deaths + 1)
+        error = (
+            f"The job's worker died {MOST_DEATHS} times. It may have run out of memory: check the worker's log and "
+            "limits, and submit the job again."
+        )
+        last = died.where(jobs.c.deaths + 1 >= MOST_DEATHS)
+        connection.execute(last.values(status="failed", error=error, finished_at=now()))
+        connection.execute(died.values(status="queued"))
+        waiting = update(jobs).where(due, jobs.c.status == "queued").values(due_at=now() + ANNOUNCE_AGAIN)
+        job_ids = sorted(connection.scalars(waiting.returning(jobs.c.id)))
+    for job_id in job_ids:
+        if not queue.announce(job_id):
+            break
+
+
+@contextmanager
+def reconciling(database: Database, queue: Queue) -> Iterator[None]:
+    """Reconciles in the background until the block ends."""
+    stop = threading.Event()
+
+    def loop() -> None:
+        while not stop.wait(INTERVAL_SECONDS):
+            try:
+                reconcile(database, queue)
+                datasets.sweep(database)
+            except Exception as error:
+                logger.warning("Reconciling failed, and will be tried again: %s", error)
+
+    thread = threading.Thread(target=loop, name="reconciler", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(timeout=5)

@@ -1,0 +1,186 @@
+"""Models, their versions and the aliases that name them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, RowMapping, delete, insert, select, update
+
+from app.problems import ConflictError, NotFoundError
+from app.services.datasets import Kind
+from app.services.paging import MAX_ID, Page, Paging, fetch_page
+from app.storage import blobs
+from app.storage.database import insert_missing
+from app.storage.schema import ACTIVE, aliases, jobs, models, version_chunks, versions
+
+LIVE = "live"
+
+
+class Model(BaseModel):
+    name: str
+    kind: Kind
+    live_version: int
+    aliases: dict[str, int]
+    created_at: datetime
+
+
+class Lineage(BaseModel):
+    dataset: str
+    dataset_sequence: int = Field(description="The last change of the dataset that the version saw.")
+    job: int
+    base_version: int | None = None
+    pseudo_groups: int | None = None
+
+
+class Version(BaseModel):
+    model: str
+    version: int
+    fair: bool
+    lineage: Lineage
+    settings: dict[str, Any] = Field(description="What was asked for, and what was chosen.")
+    figures: dict[str, Any] = Field(description="The size of the data, and results on the part that was held out.")
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A version that is about to be stored."""
+
+    kind: Kind
+    fair: bool
+    dataset_id: int | None
+    lineage: Lineage
+    settings: dict[str, Any]
+    figures: dict[str, Any]
+    content: bytes
+
+
+_VERSIONS = select(versions, models.c.name.label("model"), models.c.kind).join_from(versions, models)
+
+
+def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapping | None:
+    """With `lock`, changes to the model's versions and aliases take turns."""
+    query = select(models).where(models.c.name == name)
+    return connection.execute(query.with_for_update() if lock else query).mappings().first()
+
+
+def find_model(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
+    if (row := look_up(connection, name, lock=lock)) is None:
+        raise NotFoundError(f"There is no model `{name}`. A job creates it as it succeeds, and GET /models lists them.")
+    return row
+
+
+def check_kind(model: RowMapping | None, kind: Kind) -> None:
+    if model is not None and model["kind"] != kind:
+        raise ConflictError(f"Model `{model['name']}` is for {model['kind']}, not {kind}. Use another name.")
+
+
+def describe_model(connection: Connection, model: RowMapping) -> Model:
+    named = select(aliases.c.name, versions.c.version).join(versions).where(aliases.c.model_id == model["id"])
+    found = dict(connection.execute(named.order_by(aliases.c.name)).all())
+    return Model.model_validate({**model, "aliases": found, "live_version": found[LIVE]})
+
+
+def list_models(connection: Connection, paging: Paging) -> Page[Model]:
+    query = select(models).order_by(models.c.id)
+    return fetch_page(connection, query, paging, lambda row: describe_model(connection, row))
+
+
+def delete_model(connection: Connection, name: str) -> None:
+    """With all its versions, aliases and pseudo-groups."""
+    model_id = find_model(connection, name, lock=True)["id"]
+    if job := connection.scalar(select(jobs.c.id).where(jobs.c.model == name, ACTIVE).limit(1)):
+        raise ConflictError(f"Job {job} is training model `{name}`. Cancel it, or wait until it ends.")
+    connection.execute(delete(aliases).where(aliases.c.model_id == model_id))
+    connection.execute(delete(models).where(models.c.id == model_id))
+
+
+def find_version(connection: Connection, name: str, number: int) -> RowMapping:
+    query = _VERSIONS.where(models.c.name == name, versions.c.version == min(number, MAX_ID))
+    if (row := connection.execute(query).mappings().first()) is None:
+        find_model(connection, name)
+        raise NotFoundError(f"Model `{name}` has no version {number}. GET /models/{{name}}/versions lists them.")
+    return row
+
+
+def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
+    """The version that `name`, `name@3` or `name@alias` stands for, and whether a job may yet change that."""
+    name, at, label = reference.partition("@")
+    if label.isdecimal():
+        return find_version(connection, name, int(label)), False
+    label = label if at else LIVE
+    named = _VERSIONS.add_columns(aliases.c.provisional).join(aliases, aliases.c.version_id == versions.c.id)
+    if (
+        row := connection.execute(named.where(models.c.name == name, aliases.c.name == label)).mappings().first()
+    ) is None:
+        find_model(connection, name)
+        raise _no_alias(name, label)
+    return row, row["provisional"]
+
+
+def list_versions(connection: Connection, name: str, paging: Paging) -> Page[Version]:
+    query = _VERSIONS.where(versions.c.model_id == find_model(connection, name)["id"]).order_by(versions.c.version)
+    return fetch_page(connection, query, paging, Version.model_validate)
+
+
+def content_of(connection: Connection, version: RowMapping) -> bytes:
+    if not (content := blobs.get(connection, version_chunks, version["id"])):
+        raise NotFoundError(f"Version {version['version']} of model `{version['model']}` was deleted. Name another.")
+    return content
+
+
+def add_version(connection: Connection, name: str, draft: Draft) -> dict[str, int]:
+    """Gives the new `version` and the `live_version`. Until it is set, `live` goes to the first fair version."""
+    insert_missing(connection, models, [{"name": name, "kind": draft.kind}])
+    model = find_model(connection, name, lock=True)
+    check_kind(model, draft.kind)
+    number = model["last_version"] + 1
+    connection.execute(update(models).where(models.c.id == model["id"]).values(last_version=number))
+    row = insert(versions).values(
+        model_id=model["id"],
+        version=number,
+        fair=draft.fair,
+        dataset_id=draft.dataset_id,
+        lineage=draft.lineage.model_dump(),
+        settings=draft.settings,
+        figures=draft.figures,
+    )
+    version_id = connection.execute(row.returning(versions.c.id)).scalar_one()
+    blobs.put(connection, version_chunks, version_id, draft.content)
+    if number == 1 or (draft.fair and resolve(connection, name)[1]):
+        _point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
+    return {"version": number, "live_version": describe_model(connection, model).live_version}
+
+
+def delete_version(connection: Connection, name: str, number: int) -> None:
+    find_model(connection, name, lock=True)
+    version_id = find_version(connection, name, number)["id"]
+    if alias := connection.scalar(select(aliases.c.name).where(aliases.c.version_id == version_id).limit(1)):
+        raise ConflictError(f"Alias `{alias}` names version {number} of model `{name}`. Move the alias first.")
+    connection.execute(delete(versions).where(versions.c.id == version_id))
+
+
+def set_alias(connection: Connection, name: str, alias: str, number: int) -> Model:
+    model = find_model(connection, name, lock=True)
+    _point(connection, model["id"], alias, find_version(connection, name, number)["id"], provisional=False)
+    return describe_model(connection, model)
+
+
+def delete_alias(connection: Connection, name: str, alias: str) -> None:
+    model_id = find_model(connection, name, lock=True)["id"]
+    if alias == LIVE:
+        raise ConflictError("Every model has a `live` version. Move the alias, or delete the model.")
+    if not connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias)).rowcount:
+        raise _no_alias(name, alias)
+
+
+def _point(connection: Connection, model_id: int, alias: str, version_id: int, *, provisional: bool) -> None:
+    connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias))
+    connection.execute(
+        insert(aliases).values(model_id=model_id, name=alias, version_id=version_id, provisional=provisional)
+    )
+
+
+def _no_alias(name: str, alias: str) -> NotFoundError:
+    return NotFoundError(f"Model `{name}` has no alias `{alias}`. GET /models/{{name}} lists its aliases.")

@@ -1,0 +1,75 @@
+"""What the serving calls take."""
+
+from datetime import datetime
+from typing import Annotated, NotRequired, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator, with_config
+from typing_extensions import TypedDict
+
+from app.tables.table import MAX_ID_LENGTH
+
+MAX_BATCH = 10_000
+MAX_RESPONSES = 100_000
+
+_CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+_TEXT = r"^[^\x00]*$"
+
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=_TEXT)]
+Reference = Annotated[
+    str,
+    Field(
+        min_length=1,
+        max_length=201,
+        pattern=_TEXT,
+        description="`maths@3`, `maths@alias`, or `maths` for `maths@live`.",
+    ),
+]
+
+
+@with_config(_CONFIG)
+class InlineResponse(TypedDict):
+    """A response that counts for this call, and is not stored."""
+
+    exercise_id: Id
+    correct: Annotated[bool, Field(description="true or false, or 1 or 0.")]
+    timestamp: NotRequired[datetime | None]
+
+
+class Request(BaseModel):
+    model_config = _CONFIG
+
+
+class Learner(Request):
+    """Either field is enough. The evidence is all that is logged for the learner, and then `responses`."""
+
+    learner_id: Id | None = None
+    responses: list[InlineResponse] | None = Field(None, max_length=MAX_RESPONSES)
+    as_of: datetime | None = Field(
+        None, description="Leaves out what was logged for a later time. UTC if it has no zone."
+    )
+
+    @model_validator(mode="after")
+    def _has_evidence(self) -> Self:
+        if self.learner_id is None and self.responses is None:
+            raise ValueError("give `learner_id`, `responses` or both")
+        return self
+
+
+class DiagnoseRequest(Learner):
+    model: Reference
+
+
+class BatchRequest(Request):
+    model: Reference
+    learners: list[Learner] = Field(max_length=MAX_BATCH)
+
+
+@with_config(_CONFIG)
+class Pair(TypedDict):
+    learner_id: Id
+    exercise_id: Id
+
+
+class PredictRequest(Request):
+    model: Reference
+    pairs: list[Pair] = Field(max_length=MAX_BATCH)

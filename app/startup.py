@@ -1,0 +1,38 @@
+"""What every fairdiag process does as it starts."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+
+from app.problems import ProblemError
+from app.settings import Settings, SetupError
+
+WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own app.py or worker.py shadows nothing
+
+
+@contextmanager
+def running() -> Iterator[Settings]:
+    """Sets up logging, gives the settings, and turns what the operator can mend into a message and an exit status."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    for name in ("app", "worker"):
+        logging.getLogger(name).setLevel(logging.INFO)
+    try:
+        yield _settings()
+    except (SetupError, ProblemError, OSError) as error:
+        sys.exit(f"fairdiag: {error}")
+    except OperationalError as error:
+        sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{error.orig}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"FAIRDIAG_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())
+        raise SetupError(" ".join(faults)) from None

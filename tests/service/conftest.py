@@ -1,0 +1,53 @@
+from contextlib import contextmanager, nullcontext
+
+import pytest
+
+from app.core.cognitive.simulation import simulate
+from tests.support.servers import running_redis
+from tests.support.service import Service, unique
+
+
+@pytest.fixture(scope="session")
+def new_service(new_database, tmp_path_factory):
+    """Starts a service of its own: embedded, or on PostgreSQL and Redis."""
+
+    @contextmanager
+    def start(*options, **settings):
+        url = new_database()
+        with running_redis() if url else nullcontext() as broker:
+            settings = {"database_url": url, "broker_url": broker, **settings}
+            with Service(tmp_path_factory.mktemp("home"), *options, **settings) as service:
+                yield service
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def service(new_service):
+    with new_service(max_upload_bytes=20_000_000) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    return simulate(1200, 40, 25, concepts=3, seed=7)
+
+
+@pytest.fixture(scope="session")
+def small_cohort():
+    return simulate(60, 12, 12, seed=8)
+
+
+@pytest.fixture(scope="session")
+def trained(service, cohort):
+    """The name of a dataset, and of a model whose version 1 is its base and version 2 is fair."""
+    name = service.upload(cohort)
+    service.run_job("pipeline", dataset=name, model=name, backbone="irt")
+    return name
+
+
+@pytest.fixture
+def own(service, small_cohort):
+    """The same for a test that changes or deletes things, with the pipeline's result."""
+    name = service.upload(small_cohort, unique())
+    return name, service.run_job("pipeline", dataset=name, model=name, backbone="irt")

@@ -1,0 +1,103 @@
+"""Jobs and processes under cancellation, signals and death."""
+
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from app.core.cognitive.simulation import simulate
+from tests.support.servers import eventually, free_port, running_redis
+from tests.support.service import COMMAND, Service, environment, problem, unique
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """Enough learners for Gumbel-Softmax to take seconds."""
+    return simulate(30_000, 10, 6)
+
+
+def start_slow_job(service, dataset):
+    """Gives the job once it has stored its base version and is inferring groups."""
+    request = {"kind": "pipeline", "dataset": dataset, "model": unique(), "backbone": "irt", "solver": "gumbel", "k": 8}
+    job = service.await_job(service.call("POST", "/jobs", request), lambda job: job["step"] == "group-inference")
+    assert (job["status"], job["result"]) == ("running", {"base_version": 1})
+    assert 0 < job["progress"] < 1
+    return job
+
+
+def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_cohort):
+    dataset, small = service.upload(crowd), service.upload(small_cohort)
+    running = start_slow_job(service, dataset)
+    queued = service.call("POST", "/jobs", {"kind": "pretrain", "dataset": small, "model": small})
+    model = running["request"]["model"]
+    for path in (f"/datasets/{dataset}", f"/models/{model}", f"/jobs/{running['id']}"):
+        problem(service.client.delete(path), 409, f"Job {running['id']}")
+    for job in (queued, running):
+        assert service.call("POST", f"/jobs/{job['id']}/cancel")["status"] == "cancelled"
+    # The one worker can only run this once it has let go of both.
+    assert service.run_job("pretrain", dataset=small, model=small)["version"] == 1
+    assert service.call("GET", f"/jobs/{running['id']}")["result"] == {"base_version": 1}
+    assert service.call("GET", "/pseudo-groups", params={"model": model})["total"] == 0
+    service.call("DELETE", f"/jobs/{running['id']}")
+    problem(service.client.get(f"/jobs/{running['id']}"), 404)
+
+
+def test_a_job_survives_its_workers_death_and_ctrl_c_and_repeats_no_step(new_service, crowd):
+    with new_service(lease_seconds=3) as service:
+        job = start_slow_job(service, service.upload(crowd))
+        worker = service.worker()
+        assert os.getpgid(worker.pid) == service.process.pid
+        worker.kill()
+        service.await_job(job, lambda job: job["attempt"] == 2)
+
+        worker = service.worker()
+        os.killpg(service.process.pid, signal.SIGINT)
+        assert service.process.wait(30) == 0
+        assert not worker.is_running()
+        assert "handed back" in service.log()
+        assert "Traceback" not in service.log()
+
+        service.start()
+        job = service.call("GET", f"/jobs/{job['id']}?wait=120")
+        assert (job["status"], job["attempt"], job["progress"], job["result"]["version"]) == ("succeeded", 3, 1, 2)
+        assert service.call("GET", f"/models/{job['request']['model']}/versions")["total"] == 2
+
+        worker = service.worker()
+        service.process.kill()
+        eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_job_waits_for_a_broker_and_a_worker_that_come_later(postgres, tmp_path, small_cohort):
+    port = free_port()
+    settings = {"database_url": postgres.new_database(), "broker_url": f"redis://127.0.0.1:{port}/0"}
+    (tmp_path / "worker.py").write_text("raise SystemExit('the user\\'s own file was run')")
+    with Service(tmp_path, "--no-worker", **settings) as service:
+        name = service.upload(small_cohort)
+        job = service.call("POST", "/jobs", {"kind": "pipeline", "dataset": name, "model": name})
+        assert job["status"] == "queued"
+        with running_redis(port), subprocess.Popen([COMMAND, "worker"], env=service.env, cwd=tmp_path) as worker:
+            try:
+                assert service.call("GET", f"/jobs/{job['id']}?wait=60")["status"] == "succeeded"
+            finally:
+                worker.terminate()
+        assert worker.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"database_url": "postgresql://127.0.0.1/x", "admin_key": None}, "set FAIRDIAG_ADMIN_KEY"),
+        ({"admin_key": "secret"}, "FAIRDIAG_ADMIN_KEY: "),
+        ({"database_url": "mysql://me:secret@127.0.0.1/x"}, "must look like postgresql://"),
+        ({"device": "gpu"}, "FAIRDIAG_DEVICE: "),
+    ],
+)
+def test_a_bad_setting_is_one_line_that_shows_no_secret(tmp_path, settings, words):
+    run = subprocess.run(
+        [COMMAND, "serve"], env=environment(tmp_path, **settings), capture_output=True, text=True, timeout=60
+    )
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1)
+    assert words in run.stderr
+    assert "secret" not in run.stderr

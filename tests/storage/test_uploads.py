@@ -1,0 +1,83 @@
+import io
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from sqlalchemy import func, select, update
+
+from app.services import datasets, logs, uploads
+from app.storage import blobs, schema
+from app.tables.responses import ResponseOptions
+from tests.support.service import as_csv
+
+
+def add(database, text, name="d", **options):
+    return uploads.add_responses(
+        database, uploads.Upload(name, io.BytesIO(text.encode()), 10**8), ResponseOptions(**options)
+    )
+
+
+def count(database, table):
+    with database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def test_every_attempt_is_kept_with_its_score_and_time_as_given(database):
+    add(
+        database,
+        "learner_id,exercise_id,score,timestamp\na,x,0.7,1700000000.25\nb,y,0.1,5\na,x,0.69,1700000001\n",
+        pass_mark=0.7,
+    )
+    with database.read() as connection:
+        pack = connection.execute(select(schema.response_packs).filter_by(learner_id="a")).one()
+    assert np.frombuffer(pack.scores, "<f8").tolist() == [0.7, 0.69]
+    assert np.frombuffer(pack.times, "<i8").tolist() == [1_700_000_000_250_000, 1_700_000_001_000_000]
+    assert pack.correct == b"\1\0"
+
+
+def test_a_log_reads_back_as_it_stood(database):
+    random = np.random.default_rng(0)
+    rows = [(f"u{random.integers(7000)}", f"e{random.integers(50)}", int(random.integers(2))) for _ in range(20_000)]
+    add(database, as_csv([("other", "e1", 1)]), name="other")
+    for part in (rows[:15_000], rows[15_000:], [("late", "late", 1)]):
+        add(database, as_csv(part))
+    with database.read() as connection:
+        log = logs.read_log(connection, datasets.find_dataset(connection, "d")["id"], 2)
+    found = zip(log.attempts.learner, log.attempts.exercise, log.attempts.correct, strict=True)
+    assert [(log.learner_ids[u], log.exercise_ids[e], c) for u, e, c in found] == sorted(rows, key=lambda row: row[0])
+    assert log.exercise_ids == sorted(log.exercise_ids)
+
+
+def test_an_upload_that_dies_half_way_is_never_seen_and_is_swept(database, monkeypatch):
+    def die(*_):
+        raise SystemExit
+
+    add(database, as_csv([("a", "e", 1)]))
+    monkeypatch.setattr(uploads, "_publish", die)
+    for name in ("d", "new"):
+        with pytest.raises(SystemExit):
+            add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)), name)
+    with database.read() as connection:
+        assert datasets.look_up(connection, "new") is None
+        assert datasets.describe_dataset(connection, "d").learners == 1
+    datasets.sweep(database)
+    assert count(database, schema.response_packs) == 12_001  # they may still be alive
+    with database.write() as connection:
+        connection.execute(update(schema.uploads).values(touched_at=schema.now() - timedelta(hours=1)))
+    datasets.sweep(database)
+    assert [count(database, table) for table in (schema.response_packs, schema.uploads, schema.datasets)] == [1, 1, 1]
+
+
+def test_a_deleted_dataset_leaves_no_row(database):
+    add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)))
+    datasets.delete_dataset(database, "d")
+    assert not any(count(database, table) for table in schema.metadata.tables.values())
+
+
+def test_a_blob_of_several_chunks_reads_back(database):
+    data = np.random.default_rng(0).bytes(2 * blobs.CHUNK_BYTES + 5)
+    add(database, as_csv([("a", "e", 1)]))
+    with database.write() as connection:
+        connection.execute(schema.q_matrices.insert().values(id=1, dataset_id=1, sequence=1, exercises=0, concepts=0))
+        blobs.put(connection, schema.q_matrix_chunks, 1, data)
+        assert blobs.get(connection, schema.q_matrix_chunks, 1) == data

@@ -1,0 +1,120 @@
+"""`fairdiag serve` as a real process, with its real broker and worker."""
+
+import os
+import signal
+import subprocess
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.servers import eventually, free_port
+
+COMMAND = str(Path(sys.executable).with_name("fairdiag"))
+ADMIN_KEY = "an-admin-key-for-the-tests"
+
+
+def environment(home, **settings):
+    """None leaves a setting out."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("FAIRDIAG_")}
+    settings = {"home": home, "admin_key": ADMIN_KEY, **settings}
+    return inherited | {f"FAIRDIAG_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+
+
+def unique(prefix="d"):
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+def as_csv(rows, header="learner_id,exercise_id,correct"):
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows), ""])
+
+
+def problem(answer, status, *words):
+    """Checks that an answer is a problem document whose detail has these words, and gives the detail."""
+    assert (answer.status_code, answer.headers["content-type"]) == (status, "application/problem+json"), answer.text
+    document = answer.json()
+    assert document["type"].startswith("urn:fairdiag:problem:")
+    assert document["status"] == status
+    assert all(word in document["detail"] for word in words), document["detail"]
+    return document["detail"]
+
+
+class Service:
+    def __init__(self, home, *options, **settings):
+        self.home, self.options, self.env = Path(home), options, environment(home, **settings)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
+        self.client = httpx.Client(base_url=self.url, headers=headers, timeout=600, trust_env=False)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.client.close()
+
+    def start(self):
+        with (self.home / "serve.log").open("ab") as log:
+            command = [COMMAND, "serve", "--port", str(self.port), *self.options]
+            self.process = subprocess.Popen(
+                command, env=self.env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
+            )
+
+        def ready():
+            assert self.process.poll() is None, self.log()
+            with suppress(httpx.TransportError):
+                return self.client.get("/health/ready").status_code == 200
+
+        try:
+            eventually(ready)
+        except AssertionError:
+            self.kill()
+            raise
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def worker(self):
+        return eventually(lambda: psutil.Process(self.process.pid).children())[0]
+
+    def log(self):
+        return (self.home / "serve.log").read_text()
+
+    def call(self, method, path, json=None, **arguments):
+        answer = self.client.request(method, path, json=json, **arguments)
+        assert answer.is_success, answer.text
+        return answer.json() if answer.content else None
+
+    def upload(self, cohort, name=None):
+        """Stores a simulated cohort, and gives the dataset's name."""
+        name = name or unique()
+        self.call("POST", f"/datasets/{name}/responses", content=as_csv(cohort.rows()))
+        if cohort.q_pairs:
+            self.call("PUT", f"/datasets/{name}/q-matrix", content=as_csv(cohort.q_pairs, "exercise_id,concept_id"))
+        return name
+
+    def run_job(self, kind, **fields):
+        job = self.call("POST", "/jobs?wait=600", {"kind": kind, **fields})
+        assert job["status"] == "succeeded", (job, self.log())
+        return job["result"]
+
+    def await_job(self, job, condition):
+        def reached():
+            found = self.call("GET", f"/jobs/{job['id']}")
+            return found if condition(found) else None
+
+        return eventually(reached)
+
+    def diagnose(self, model, **fields):
+        return self.call("POST", "/diagnose", {"model": model, **fields})
+
+    def key(self, *scopes):
+        """Headers with a new key."""
+        return {"Authorization": f"Bearer {self.call('POST', '/keys', {'name': 'test', 'scopes': scopes})['key']}"}

@@ -1,0 +1,84 @@
+"""A worker's hold on a job. Every write is guarded by the attempt number, so a lost hold can store nothing."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Self
+
+from sqlalchemy import Connection, RowMapping, func, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from app.storage.database import Database
+from app.storage.schema import jobs, now
+
+HEARTBEAT_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+class Lease:
+    def __init__(self, database: Database, job: RowMapping, length: timedelta) -> None:
+        self.database, self.job, self._length = database, job, length
+        self._state: dict[str, object] = {}
+        self._lost = False
+
+    @classmethod
+    def claim(cls, database: Database, job_id: int, length: timedelta) -> Self | None:
+        """None unless the job is queued, as when its message arrives twice."""
+        claim = (
+            update(jobs)
+            .where(jobs.c.id == job_id, jobs.c.status == "queued")
+            .values(status="running", attempt=jobs.c.attempt + 1, due_at=now() + length)
+            .values(started_at=func.coalesce(jobs.c.started_at, now()))
+        )
+        with database.write() as connection:
+            job = connection.execute(claim.returning(jobs)).mappings().first()
+        return None if job is None else cls(database, job, length)
+
+    def report(self, step: str, progress: float) -> None:
+        """Notes progress for the next heartbeat, and raises if the hold is lost."""
+        if self._lost:
+            raise LeaseLostError
+        self._state = {"step": step, "progress": round(max(progress, self.job["progress"]), 3)}
+
+    def update(self, connection: Connection, **values: object) -> None:
+        """Changes the job and renews the lease. If the hold is lost it raises, which undoes the transaction."""
+        held = update(jobs).where(
+            jobs.c.id == self.job["id"], jobs.c.attempt == self.job["attempt"], jobs.c.status == "running"
+        )
+        if not connection.execute(held.values({"due_at": now() + self._length, **self._state, **values})).rowcount:
+            self._lost = True
+            raise LeaseLostError
+
+    def write(self, **values: object) -> None:
+        """`update`, in a transaction of its own."""
+        with self.database.write() as connection:
+            self.update(connection, **values)
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """Renews the lease from a thread until the block ends."""
+        stop = threading.Event()
+
+        def beat() -> None:
+            while not self._lost and not stop.wait(HEARTBEAT_SECONDS):
+                try:
+                    self.write()
+                except LeaseLostError:
+                    return
+                except SQLAlchemyError as error:
+                    logger.warning("Job %d missed a heartbeat: %s", self.job["id"], error)
+
+        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()

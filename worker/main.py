@@ -1,0 +1,49 @@
+"""The Celery worker's process."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+
+import torch
+from celery import signals
+
+from app.core.devices import choose_device
+from app.services.queue import RUN_JOB, make_celery
+from app.settings import Settings, SetupError
+from app.storage.database import Database
+from app.storage.migrate import migrate
+from worker.runner import run_job
+
+logger = logging.getLogger(__name__)
+
+
+def work(settings: Settings, *, supervised: bool) -> None:
+    """Runs jobs one at a time until it is told to stop."""
+    try:
+        device = choose_device(settings.device)
+    except RuntimeError as error:
+        raise SetupError(str(error)) from None
+    torch.set_flush_denormal(True)  # posteriors underflow in their tails, and denormal arithmetic is slow
+    database, celery, stopping = Database(settings), make_celery(settings, timeout=None), threading.Event()
+    migrate(database)
+
+    @celery.task(name=RUN_JOB)
+    def run(job_id: int) -> None:
+        run_job(database, job_id, device=device, lease_seconds=settings.lease_seconds, stopping=stopping)
+
+    signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+    signals.worker_ready.connect(lambda **_: logger.info("The worker is ready, on %s", device), weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing the set-up
+    if supervised:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    # The solo pool forks nothing, which CUDA needs, and torch already spreads one job over the cores.
+    options = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    celery.worker_main(["--quiet", "worker", *options])
+
+
+def _stop_with_parent() -> None:
+    """The server holds the other end of standard input, so it closes however the server ends."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
