@@ -1,5 +1,6 @@
 """The Celery worker's process."""
 
+import gc
 import logging
 import os
 import signal
@@ -28,6 +29,7 @@ def work(settings: Settings, *, supervised: bool) -> None:
     torch.set_flush_denormal(True)  # posteriors underflow in their tails, and denormal arithmetic is slow
     database, celery, stopping = Database(settings), make_celery(settings, timeout=None), threading.Event()
     migrate(database)
+    gc.freeze()  # or each full collection, of which loading a log causes many, walks all of torch's objects
 
     @celery.task(name=RUN_JOB)
     def run(job_id: int) -> None:

@@ -1,5 +1,6 @@
 """`fairdiag serve`."""
 
+import gc
 import logging
 import shlex
 import signal
@@ -46,6 +47,7 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
         if demo:
             threading.Thread(target=run_demo, args=(url, admin_key, key_in_shell), daemon=True).start()
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=20)
+        gc.freeze()  # or each full collection walks all of torch's objects while requests wait
         if not stop.is_set():
             _Server(config, stop).run([listener])
     logger.info("Stopped")

@@ -93,14 +93,14 @@ class Unpacked:
     @classmethod
     def up_to(cls, connection: Connection, dataset_id: int, sequence: int) -> Self:
         """The whole dataset as it stood at a sequence number."""
-        return cls._of(list(connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence})), timed=False)
+        return cls._of([*connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence}).all()], timed=False)
 
     @classmethod
     def of_learners(cls, connection: Connection, dataset_id: int, learner_ids: Sequence[str], *, timed: bool) -> Self:
         """All that is published for these learners. Those with nothing are left out."""
         asked = ({"dataset": dataset_id, "learners": some} for some in batches(learner_ids))
         return cls._of(
-            [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters)], timed=timed
+            [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters).all()], timed=timed
         )
 
     @classmethod

@@ -25,9 +25,11 @@ def read_table(file: IO[bytes], wanted: Wanted, *, max_bytes: int, encoding: str
     data = _decoded(_unpacked(file, max_bytes), encoding).encode(errors="replace")
     if not data or data.isspace():
         raise UnreadableFileError("The file is empty. Send it as the body, such as with `curl --data-binary @FILE`.")
-    if b"\0" in data:
+    if (nul := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
         raise UnreadableFileError(
-            "The file is not text, or is UTF-16 with no byte-order mark: add `encoding=utf-16-le`."
+            f"Line {line} has a NUL character, so the file is not plain text. If it is UTF-16 with no byte-order mark, "
+            "add `encoding=utf-16-le`."
         )
     is_json = re.match(rb'\s*(\[\s*[{\[\]]|\{\s*["}])', data)
     return read_json(data, wanted) if is_json else read_delimited(data, wanted)

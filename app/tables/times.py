@@ -40,13 +40,14 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
     readings: list[Times] = [np.full(len(given), NO_TIME) for _ in range(2)]
     for reading, values in zip(readings, _readings(column.levels.filter(given), day_first), strict=True):
         reading[given] = np.where(np.abs(values, dtype=float) < LAST, values, NO_TIME)
-    times, other = sorted(readings, key=lambda reading: np.count_nonzero(reading == NO_TIME))
+    readings.sort(key=lambda reading: np.count_nonzero(reading == NO_TIME))
+    times, other = readings
     fault = "is not a date and time. Write it as 2024-03-01T09:30:00Z or as Unix time, or add `time=` to leave it out."
     table.refuse(column, given & (times == NO_TIME), fault, rows)
     if (other[given] != NO_TIME).all():
         fault = "could have its day or its month first. Add `day_first=true` or `day_first=false`."
         table.refuse(column, times != other, fault, rows)
-    return np.take(times, column.codes[rows])
+    return times[column.codes[rows]]
 
 
 def _readings(texts: pa.Array, day_first: bool | None) -> tuple[Times, Times]:
@@ -70,7 +71,7 @@ def _from_numbers(numbers: NDArray[np.float64]) -> Times:
         return (((numbers - SPREADSHEET_EPOCH) * 86_400).round() * 1e6).astype(np.int64)
     size = np.abs(numbers)
     unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-    return (numbers * unit).clip(-LAST, LAST).round().astype(np.int64)
+    return np.asarray((numbers * unit).clip(-LAST, LAST).round(), np.int64)
 
 
 def _from_text(text: str, day_first: bool) -> int:

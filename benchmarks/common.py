@@ -1,0 +1,72 @@
+"""What the benchmarks share: data sets, peers and tables."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import torch
+
+from app.core.cognitive.attempts import Attempts, Log
+from app.tables.responses import ResponseFile, ResponseOptions
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of data sets (see docs/benchmarks.md)")
+    parser.add_argument("--peers", default=".venv-peers/bin/python", help="the Python that has the peers")
+    return parser
+
+
+def read_log(path: Path) -> Log:
+    with path.open("rb") as file:
+        found = ResponseFile.read(file, ResponseOptions(), ResponseOptions(), max_bytes=2**30)
+    return Log(found.learner_ids, found.exercise_ids, Attempts(found.learner, found.exercise, found.correct))
+
+
+def split(log: Log, seed: int) -> tuple[Log, Attempts]:
+    """80% of the responses, at random, and the rest."""
+    held_out = np.random.default_rng(seed).random(len(log.attempts)) < 0.2
+    return Log(log.learner_ids, log.exercise_ids, log.attempts.take(~held_out)), log.attempts.take(held_out)
+
+
+def as_csv(log: Log) -> bytes:
+    attempts, sink = log.attempts, pa.BufferOutputStream()
+    columns = {
+        "learner_id": pa.array(log.learner_ids).take(attempts.learner),
+        "exercise_id": pa.array(log.exercise_ids).take(attempts.exercise),
+        "correct": attempts.correct.astype(np.int8),
+    }
+    pyarrow.csv.write_csv(pa.table(columns), sink, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return bytes(sink.getvalue())
+
+
+def run_peer(python: str, script: str, *options: str, **arrays: Any) -> Any:
+    """Runs a script of `peers/` on arrays, and gives the JSON that it prints last."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "arrays.npz"), **arrays)
+        run = subprocess.run([python, PEERS / script, path, *options], check=True, stdout=subprocess.PIPE, text=True)
+    return json.loads(run.stdout.splitlines()[-1])
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row at a time."""
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def print_machine() -> None:
+    print(
+        f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, torch {torch.__version__}"
+    )
