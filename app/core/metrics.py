@@ -46,9 +46,20 @@ def auc(score: Tensor, label: Tensor) -> float | None:
     return float((positive * (negative.cumsum(0) - negative / 2)).sum() / pairs)
 
 
+def losses(logit: Tensor, label: Tensor) -> Tensor:
+    """The terms of FairWISA Eq. 2, (responses,)."""
+    return binary_cross_entropy_with_logits(logit.double(), label.double(), reduction="none")
+
+
 def log_loss(logit: Tensor, label: Tensor) -> float:
     """FairWISA Eq. 2, as a mean over responses."""
-    return float(binary_cross_entropy_with_logits(logit.double(), label.double()))
+    return float(losses(logit, label).mean())
+
+
+def clustered_mean(values: Tensor, cluster: Tensor) -> tuple[float, float]:
+    """The mean of `values` (n,) and its standard error, where those in one cluster need not be independent."""
+    mean = values.mean()
+    return float(mean), float(cluster.bincount(values - mean).norm() / len(values))
 
 
 def bands(band: Tensor, chance: Tensor, label: Tensor) -> list[Band]:

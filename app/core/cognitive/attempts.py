@@ -6,7 +6,20 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Encounter = Literal["first", "latest"]
+Encounter = Literal["first", "latest", "last-attempt"]
+Repeats = Literal["encounters", "first", "latest", "last-attempt"]
+"""The rule for repeated attempts. Under `encounters`, training takes the first encounter and a diagnosis the latest.
+Each of the others is one rule for both."""
+
+
+def for_training(repeats: Repeats) -> Encounter:
+    """Which attempt trains a model."""
+    return "first" if repeats == "encounters" else repeats
+
+
+def for_diagnosis(repeats: Repeats) -> Encounter:
+    """Which attempt a diagnosis rests on."""
+    return "latest" if repeats == "encounters" else repeats
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,7 @@ class Attempts:
         """One attempt per learner and exercise, sorted by both.
 
         Attempts in a row at one exercise are one encounter, whose outcome is the first attempt's: retrying until right
-        proves nothing. Of several encounters, `keep` says which counts.
+        proves nothing. Of several encounters, `keep` says which counts. Only `last-attempt` lets a retry count.
         """
         if len(self) < 2:
             return self
@@ -50,8 +63,9 @@ class Attempts:
         pair = pair[order]
         repeated = pair[1:] == pair[:-1]
         if repeated.any():
-            opens = np.append(True, ~repeated | (order[1:] != order[:-1] + 1))
-            order, pair = order[opens], pair[opens]
+            if keep != "last-attempt":
+                opens = np.append(True, ~repeated | (order[1:] != order[:-1] + 1))
+                order, pair = order[opens], pair[opens]
             differs = pair[1:] != pair[:-1]
             order = order[np.append(True, differs) if keep == "first" else np.append(differs, True)]
         return ordered.take(order)

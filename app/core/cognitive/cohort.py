@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from app.core.cognitive.attempts import Log
+from app.core.cognitive.attempts import Log, Repeats, for_training
 from app.core.cognitive.holdout import held_out
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import CPU, Responses
@@ -19,27 +21,44 @@ LEAST_RESPONSES = 100
 
 @dataclass(frozen=True)
 class Cohort:
-    """Each learner's first encounter with each exercise, on the device that trains."""
+    """One response per learner and exercise, on the device that trains."""
 
     learner_ids: list[str]
     exercise_ids: list[str]
     responses: Responses
     q_matrix: QMatrix
     repeated_attempts: int
+    repeats: Repeats
+    time: NDArray[np.int64] | None  # (responses,)
 
     @classmethod
-    def of(cls, log: Log, q_pairs: Iterable[tuple[str, str]] = (), device: torch.device = CPU) -> Self:
-        """Raises UnsuitableDataError where the log cannot be trained on."""
-        first = log.attempts.encounters("first")
-        require_enough(learners=len(log.learner_ids), exercises=len(log.exercise_ids), responses=len(first))
-        if first.correct.all() or not first.correct.any():
+    def of(
+        cls,
+        log: Log,
+        q_pairs: Iterable[tuple[str, str]] = (),
+        device: torch.device = CPU,
+        repeats: Repeats = "encounters",
+    ) -> Self:
+        """Raises UnsuitableDataError where the log cannot be trained on. Later steps pass the model's `repeats`."""
+        counted = log.attempts.encounters(for_training(repeats))
+        require_enough(learners=len(log.learner_ids), exercises=len(log.exercise_ids), responses=len(counted))
+        if counted.correct.all() or not counted.correct.any():
+            which = "first" if for_training(repeats) == "first" else "counted"
             raise UnsuitableDataError(
-                f"Every first attempt is {'right' if first.correct[0] else 'wrong'}, so nothing tells learners apart. "
-                "Check the log's `correct` column and `pass_mark`."
+                f"Every {which} attempt is {'right' if counted.correct[0] else 'wrong'}, so nothing tells learners "
+                "apart. Check the log's `correct` column and `pass_mark`."
             )
-        responses = Responses.of(first, len(log.learner_ids), len(log.exercise_ids), device)
+        responses = Responses.of(counted, len(log.learner_ids), len(log.exercise_ids), device)
         q_matrix = QMatrix.of(q_pairs, log.exercise_ids, device)
-        return cls(log.learner_ids, log.exercise_ids, responses, q_matrix, len(log.attempts) - len(first))
+        return cls(
+            log.learner_ids,
+            log.exercise_ids,
+            responses,
+            q_matrix,
+            len(log.attempts) - len(counted),
+            repeats,
+            counted.time,
+        )
 
     def split(self, share: float, seed: int) -> tuple[Responses, Responses]:
         """The responses to fit on, and those held out."""

@@ -6,8 +6,10 @@ from typing import Self
 import torch
 
 from app.core import bundles
-from app.core.cognitive.backbones import BACKBONES
+from app.core.cognitive.attempts import Repeats
 from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.registry import BACKBONES
+from app.core.cognitive.exercise_statistics import ExerciseFit, ExerciseTable
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import CPU
@@ -24,9 +26,17 @@ class Model:
     """Fitted without the held-out responses, so that later steps can be judged on them too."""
     seed: int
     held_out_share: float
+    exercise_fit: ExerciseFit
+    repeats: Repeats = "encounters"
+    half_life: float | None = None
+    """In responses. With None, all of a learner's responses weigh the same."""
     fair: FairLayer | None = None
     threshold: float = 0.5
     """The chance, fair where there is one, from which the decision is "right"."""
+
+    def exercise_table(self) -> ExerciseTable:
+        """Parameters, fit and flags, in the order of `exercise_ids`. They are the base model's."""
+        return ExerciseTable.of(self.backbone, self.exercise_fit)
 
     def to_bytes(self) -> bytes:
         q_matrix = self.backbone.q_matrix
@@ -36,12 +46,15 @@ class Model:
             "concept_ids": q_matrix.concept_ids,
             "seed": self.seed,
             "held_out_share": self.held_out_share,
+            "repeats": self.repeats,
+            "half_life": self.half_life,
             "threshold": self.threshold,
         }
         sections = {
             "backbone": self.backbone.tensors(),
             "validation": self.validation.tensors(),
             "q_matrix": {"exercise": q_matrix.exercise, "concept": q_matrix.concept},
+            "exercise_fit": vars(self.exercise_fit),
             "fair": {} if self.fair is None else {"scale": self.fair.scale, "shift": self.fair.shift},
         }
         return bundles.pack(header, sections)
@@ -57,6 +70,9 @@ class Model:
             validation=kind.from_tensors(sections["validation"], q_matrix),
             seed=header["seed"],
             held_out_share=header["held_out_share"],
+            exercise_fit=ExerciseFit(**sections["exercise_fit"]),
+            repeats=header["repeats"],
+            half_life=header["half_life"],
             fair=FairLayer(**sections["fair"]) if "fair" in sections else None,
             threshold=header["threshold"],
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -27,8 +28,13 @@ class QMatrix:
         exercise, concept = torch.tensor(rows, dtype=torch.long, device=device).view(-1, 2).T.contiguous()
         return cls(concept_ids, exercise, concept)
 
+    @cached_property
+    def sizes(self) -> Tensor:
+        """How many exercises each concept has, (concepts,)."""
+        return self.concept.bincount(minlength=len(self.concept_ids))
+
     def concept_means(self, values: Tensor) -> Tensor:
         """The mean of `values` (exercises, d) over each concept's exercises, (concepts, d)."""
         count = len(self.concept_ids)
         sums = values.new_zeros(count, values.shape[1]).index_add_(0, self.concept, values[self.exercise])
-        return sums / self.concept.bincount(minlength=count)[:, None]
+        return sums / self.sizes[:, None]

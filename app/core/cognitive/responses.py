@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from app.core.cognitive.attempts import Attempts
+from app.core.linear import sum_rows
 
 CPU = torch.device("cpu")
 
@@ -24,6 +25,7 @@ class Responses:
     exercise: Tensor  # (responses,) int32
     correct: Tensor  # (responses,) bool
     exercise_count: int
+    weight: Tensor | None = None  # (responses,): the power of each response's likelihood in scoring, where it is not 1
 
     @classmethod
     def of(cls, encounters: Attempts, learner_count: int, exercise_count: int, device: torch.device = CPU) -> Self:
@@ -54,36 +56,67 @@ class Responses:
         """Each response as one index: twice its exercise, plus 1 if it is right."""
         return self.exercise * 2 + self.correct
 
+    def outcome_counts(self) -> Tensor:
+        """How many wrong and right answers each exercise has, (exercises, 2)."""
+        return self.outcome.bincount(minlength=2 * self.exercise_count).view(-1, 2)
+
     def sum_by_learner(self, table: Tensor) -> Tensor:
         """Adds up, for each learner, the rows of `table` (2 x exercises, d) at their outcomes: (learners, d)."""
-        return embedding_bag(self.outcome, table, self.starts, mode="sum", include_last_offset=True)
+        return sum_rows(table, self.outcome, self.weight, self.starts[:-1])
+
+    def max_by_learner(self, values: Tensor) -> Tensor:
+        """The largest of `values` (exercises,) among each learner's exercises, or 0 for none: (learners,)."""
+        return embedding_bag(self.exercise, values[:, None], self.starts[:-1], mode="max")[:, 0]
 
     def sum_by_outcome(self, table: Tensor) -> Tensor:
         """Adds up, for each outcome, the rows of `table` (learners, d) of those who had it: (exercises, 2, d)."""
-        learner, starts = self._transposed
-        sums = embedding_bag(learner, table, starts, mode="sum", include_last_offset=True)
-        return sums.view(self.exercise_count, 2, -1)
+        _, learner, starts = self._transposed
+        return sum_rows(table, learner, None, starts).view(self.exercise_count, 2, -1)
+
+    def sum_by_exercise(self, table: Tensor, weights: Tensor, *, of: Literal["learners", "responses"]) -> Tensor:
+        """Adds up each exercise's responses' `weights` times their rows of `table`: (exercises, d)."""
+        order, learner, starts = self._transposed
+        rows = learner if of == "learners" else order
+        return sum_rows(table, rows, weights.index_select(0, order), starts[::2].contiguous())
 
     @cached_property
-    def _transposed(self) -> tuple[Tensor, Tensor]:
+    def _transposed(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The responses in order of outcome, their learners, and where each outcome starts."""
         outcome, order = self.outcome.sort(stable=True)
-        edges = torch.arange(2 * self.exercise_count + 1, dtype=torch.int32, device=self.device)
-        return self.learner.index_select(0, order), torch.searchsorted(outcome, edges, out_int32=True)
+        edges = torch.arange(2 * self.exercise_count, dtype=torch.int32, device=self.device)
+        return order.int(), self.learner.index_select(0, order), torch.searchsorted(outcome, edges, out_int32=True)
 
     def select(self, chosen: Tensor) -> Self:
         """The responses where `chosen` is true. Learners and exercises keep their indexes."""
         kept = chosen.nonzero().squeeze(1)
-        starts = torch.searchsorted(kept, self.starts.long(), out_int32=True)
-        exercise, correct = self.exercise.index_select(0, kept), self.correct.index_select(0, kept)
-        return type(self)(starts, exercise, correct, self.exercise_count)
+        return self._part(torch.searchsorted(kept, self.starts.long(), out_int32=True), kept)
+
+    def of_learners(self, chosen: Tensor) -> Self:
+        """The learners where `chosen` is true, numbered afresh."""
+        if bool(chosen.all()):
+            return self
+        starts = torch.cat([self.starts[:1], self.starts.diff()[chosen].cumsum(0, dtype=torch.int32)])
+        return self._part(starts, chosen.index_select(0, self.learner).nonzero().squeeze(1))
 
     def blocks(self) -> Iterator[Self]:
-        """Runs of learners that are small enough for a value per learner and grid point to stay in the cache."""
-        size = 4096 if self.device.type == "cpu" else 1 << 19
-        if self.learner_count <= size:
+        """Runs of learners that are small enough for the work on one to stay in the cache."""
+        learners, responses = (4096, 1 << 17) if self.starts.is_cpu else (1 << 19, 1 << 23)
+        if self.learner_count <= learners and len(self) <= responses:
             yield self
             return
-        for first, last in pairwise([*range(0, self.learner_count, size), self.learner_count]):
-            starts = self.starts[first : last + 1]
-            span = slice(int(starts[0]), int(starts[-1]))
-            yield type(self)(starts - span.start, self.exercise[span], self.correct[span], self.exercise_count)
+        full = torch.arange(0, len(self), responses, dtype=torch.int32, device=self.device)
+        edges = {*range(0, self.learner_count, learners), *torch.searchsorted(self.starts, full).tolist()}
+        for first, last in pairwise(sorted(edges | {self.learner_count})):
+            yield self.run(first, last)
+
+    def run(self, first: int, last: int) -> Self:
+        """The learners from `first` up to `last`, numbered afresh."""
+        starts = self.starts[first : last + 1]
+        return self._part(starts - starts[0], slice(int(starts[0]), int(starts[-1])))
+
+    def _part(self, starts: Tensor, kept: Tensor | slice) -> Self:
+        def cut(values: Tensor) -> Tensor:
+            return values[kept] if isinstance(kept, slice) else values.index_select(0, kept)
+
+        weight = None if self.weight is None else cut(self.weight)
+        return type(self)(starts, cut(self.exercise), cut(self.correct), self.exercise_count, weight)

@@ -1,31 +1,23 @@
 """Diagnoses and predictions for any learner, seen in training or not, from their responses alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor
 
-from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.attempts import Attempts, for_diagnosis
 from app.core.cognitive.backbones.base import ABILITY_GRID, bank_and_concept_means
+from app.core.cognitive.mastery import Diagnoses, Tally
 from app.core.cognitive.model import Model
+from app.core.cognitive.recency import ages, weighted
 from app.core.cognitive.responses import Responses
 
+__all__ = ["Diagnoses", "Floats", "Predictions", "Scorer"]
+
 Floats = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Diagnoses:
-    """One row per learner. In the tables, column 0 is the whole bank and the others are the concepts."""
-
-    ability: Floats
-    ability_standard_error: Floats
-    share_right: Floats
-    standard_error: Floats
-    fair_share_right: Floats | None
-    response_count: NDArray[np.int32]
 
 
 @dataclass(frozen=True)
@@ -43,33 +35,41 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.exercise_index = {name: index for index, name in enumerate(model.exercise_ids)}
-        q_matrix, exercises = model.backbone.q_matrix, len(model.exercise_ids)
-        self.concept_ids = q_matrix.concept_ids
-        rows = np.concatenate([np.arange(exercises), q_matrix.exercise.numpy()])
-        columns = np.concatenate([np.zeros(exercises, np.int64), q_matrix.concept.numpy() + 1])
-        self._counted_in = csr_array((np.ones(len(rows), np.int32), (rows, columns)))
+        self.concept_ids = model.backbone.q_matrix.concept_ids
+        self.concept_index = {name: index for index, name in enumerate(self.concept_ids)}
+        self.exercise_table = model.exercise_table()
+        self._tally = Tally(model.backbone)
         self._fair_map = None if model.fair is None else _FairMap(model)
         self.diagnose(self.evidence(Attempts(*(np.empty(0, kind) for kind in ("i4", "i4", "?"))), 1))  # fills caches
 
     def evidence(self, attempts: Attempts, learner_count: int) -> Responses:
-        """Each learner's latest encounter with each known exercise."""
-        latest, known = attempts.encounters("latest"), len(self.exercise_index)
-        if latest.exercise.max(initial=0) >= known:
-            latest = latest.take(latest.exercise < known)
-        return Responses.of(latest, learner_count, known)
+        """One response per learner and known exercise, by the model's rule, weighted where there are times."""
+        counted, known = attempts.encounters(for_diagnosis(self.model.repeats)), len(self.exercise_index)
+        if counted.exercise.max(initial=0) >= known:
+            counted = counted.take(counted.exercise < known)
+        responses = Responses.of(counted, learner_count, known)
+        if self.model.half_life is None or counted.time is None:
+            return responses
+        return weighted(responses, ages(counted.learner, counted.correct, counted.time), self.model.half_life)
 
-    def diagnose(self, responses: Responses) -> Diagnoses:
-        profile = self.model.backbone.profile(responses)
-        share_right = profile.share_right.numpy().clip(0, 1)
+    @torch.inference_mode()
+    def diagnose(self, responses: Responses, concepts: Sequence[int] | None = None) -> Diagnoses:
+        """With a column for each of `concepts`, which are indexes into `concept_ids`, or else for every concept."""
+        columns = None if concepts is None else np.array([-1, *concepts], np.intp) + 1
+        profile = self.model.backbone.profile(responses, None if columns is None else torch.as_tensor(columns[1:] - 1))
+        ability, share_right = profile.learners.ability.numpy(), np.minimum(profile.share_right.numpy(), 1)
+        response_count, shortfall = self._tally(responses, ability, columns)
         return Diagnoses(
-            ability=profile.learners.ability.numpy(),
+            ability=ability,
             ability_standard_error=np.sqrt(profile.learners.variance.numpy()),
             share_right=share_right,
             standard_error=profile.standard_error.numpy(),
-            fair_share_right=None if self._fair_map is None else self._fair_map(share_right),
-            response_count=self._count(responses),
+            fair_share_right=None if self._fair_map is None else self._fair_map(share_right, columns),
+            response_count=response_count,
+            shortfall=shortfall,
         )
 
+    @torch.inference_mode()
     def predict(self, responses: Responses, learner: NDArray[np.int32], exercise: NDArray[np.int32]) -> Predictions:
         """The chance that each `learner` gets the `exercise` beside them right."""
         backbone, fair = self.model.backbone, self.model.fair
@@ -80,15 +80,6 @@ class Scorer:
         return Predictions(
             chance, fair_chance, (chance if fair_chance is None else fair_chance) >= self.model.threshold
         )
-
-    def _count(self, responses: Responses) -> NDArray[np.int32]:
-        """How many of each learner's responses are in the bank and in each concept."""
-        starts, columns = self._counted_in.indptr, self._counted_in.shape[1]
-        exercise, learners = responses.exercise.numpy(), responses.learner_count
-        first, length = starts[exercise], starts[exercise + 1] - starts[exercise]
-        entry = np.arange(length.sum()) + (first - length.cumsum() + length).repeat(length)
-        cell = responses.learner.numpy().repeat(length) * columns + self._counted_in.indices[entry]
-        return np.bincount(cell, minlength=learners * columns).astype(np.int32).reshape(learners, columns)
 
 
 class _FairMap:
@@ -107,8 +98,9 @@ class _FairMap:
         self._offsets = 2.0 * np.arange(len(calibrated))
         self._calibrated, self._fair = (calibrated + self._offsets[:, None]).ravel(), fair.ravel()
 
-    def __call__(self, share_right: Floats) -> Floats:
-        fair: Floats = np.interp(share_right + self._offsets, self._calibrated, self._fair).astype(np.float32)
+    def __call__(self, share_right: Floats, columns: NDArray[np.intp] | None) -> Floats:
+        offsets = self._offsets if columns is None else self._offsets[columns]
+        fair: Floats = np.interp(share_right + offsets, self._calibrated, self._fair).astype(np.float32)
         return fair
 
 

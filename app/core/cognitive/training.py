@@ -7,15 +7,17 @@ from torch import Tensor
 
 from app.core import metrics
 from app.core.alpha import DEFAULT_BUDGET, Choice, Trial, choose_alpha
-from app.core.cognitive.backbones import BACKBONES
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.cohort import Cohort
+from app.core.cognitive.exercise_statistics import ExerciseFit
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.groups import SOLVERS, LearnerSums
-from app.core.cognitive.holdout import held_out_share
+from app.core.cognitive.holdout import HeldOut, held_out_share, left_out
 from app.core.cognitive.min_step import Cells, fit_fair_layer
 from app.core.cognitive.model import Model
+from app.core.cognitive.recency import HalfLife, Recency, check_half_life, choose_half_life
 from app.core.cognitive.responses import Responses
+from app.core.cognitive.selection import Selection, select
 from app.core.errors import UnsuitableDataError
 from app.core.fairness import cell_sums, l_fair
 from app.core.metrics import Figures
@@ -30,6 +32,8 @@ class Pretrained:
 
     model: Model
     held_out: Figures
+    selection: Selection
+    recency: Recency
 
 
 @dataclass(frozen=True)
@@ -54,31 +58,35 @@ class FairTrained:
     base_held_out: Figures
 
 
-def pretrain(cohort: Cohort, *, backbone: str = "auto", seed: int = 0, progress: Progress = ignore) -> Pretrained:
-    """Step 1. Fits without the held-out responses, takes its figures on them, and then fits on everything."""
-    kind = BACKBONES["irt" if backbone == "auto" else backbone]
+def pretrain(
+    cohort: Cohort, *, backbone: str = "auto", seed: int = 0, half_life: HalfLife = "auto", progress: Progress = ignore
+) -> Pretrained:
+    """Step 1. Fits without the held-out responses, takes its figures on them, and then fits on everything.
+
+    Held-out responses come from all through a learner's history, so the three steps weigh responses equally.
+    """
+    check_half_life(half_life, has_timestamps=cohort.time is not None)
     share = held_out_share(len(cohort.responses))
     train, test = cohort.split(share, seed)
-    validation = kind.fit(train, cohort.q_matrix, part(progress, 0, 0.6))
-    learners = validation.infer(train)
-    figures = metrics.evaluate(
-        validation.logits(learners, test.learner, test.exercise),
-        test.correct,
-        group=metrics.quantile_bands(learners.ability, 2)[test.learner],
-        ability=learners.ability[test.learner],
-    )
-    released = kind.fit(cohort.responses, cohort.q_matrix, part(progress, 0.7, 1), start=validation)
-    return Pretrained(Model(cohort.exercise_ids, released, validation, seed, share), figures)
+    validation, held_out, selection = select(backbone, train, test, cohort.q_matrix, part(progress, 0, 0.7))
+    del train  # a large log's copy need not outlast its use
+    figures = metrics.evaluate(held_out.logits, test.correct, group=held_out.stronger_half, ability=held_out.ability)
+    released = validation.fit(cohort.responses, cohort.q_matrix, part(progress, 0.7, 0.9), start=validation)
+    fit = ExerciseFit.of(released, cohort.responses, part(progress, 0.9, 0.95))
+    recency = choose_half_life(released, cohort, half_life, part(progress, 0.95, 1))
+    model = Model(cohort.exercise_ids, released, validation, seed, share, fit, cohort.repeats, recency.half_life)
+    return Pretrained(model, figures, selection, recency)
 
 
 def infer_groups(
     model: Model, cohort: Cohort, *, k: int = 2, solver: str = "exact", seed: int = 0, progress: Progress = ignore
 ) -> Grouping:
     """Step 2, on the cohort that `model` was pretrained on."""
+    _require_same_rule(model, cohort)
     responses = cohort.responses
     if responses.learner_count < k:
         raise UnsuitableDataError(f"{responses.learner_count} learners cannot fill {k} groups. Choose a smaller k.")
-    ability, logits = _left_out(model.backbone, responses, part(progress, 0, 0.3))
+    ability, logits = left_out(model.backbone, responses, part(progress, 0, 0.3))
     sums, counts = (
         cell_sums(responses.learner, responses.correct, values, responses.learner_count)
         for values in (logits.sigmoid(), torch.ones_like(logits))
@@ -108,13 +116,13 @@ def fair_train(
     progress: Progress = ignore,
 ) -> FairTrained:
     """Step 3. Settles alpha and takes its figures on the held-out responses, and then fits on everything."""
+    _require_same_rule(model, cohort)
     train, test = cohort.split(model.held_out_share, model.seed)
-    rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.2))
-    learners = model.validation.infer(train)
-    base_logits = model.validation.logits(learners, test.learner, test.exercise)
+    rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.15))
+    held_out = HeldOut.of(model.validation, train, test, part(progress, 0.15, 0.2))
+    base_logits, ability = held_out.logits, held_out.ability
 
     def judge(logits: Tensor, threshold: float = 0.5) -> Figures:
-        ability = learners.ability[test.learner]
         return metrics.evaluate(logits, test.correct, group=group[test.learner], ability=ability, threshold=threshold)
 
     def attempt(weight: float) -> Trial:
@@ -138,11 +146,16 @@ def fair_train(
     return FairTrained(replace(model, fair=layer, threshold=final.threshold(layer)), choice, figures, base)
 
 
+def _require_same_rule(model: Model, cohort: Cohort) -> None:
+    if cohort.repeats != model.repeats:
+        raise ValueError("Build the cohort with `repeats=model.repeats`, so that every step sees the same responses.")
+
+
 class _MinStep:
     """The min step on one set of responses, prepared once for any alpha."""
 
     def __init__(self, backbone: Backbone, responses: Responses, group: Tensor, progress: Progress) -> None:
-        _, logits = _left_out(backbone, responses, progress)
+        _, logits = left_out(backbone, responses, progress)
         self.centres = backbone.curves(logits.new_zeros(1))[:, 0]
         self.cells = Cells.of(responses, logits, self.centres, group, int(group.max()) + 1)
         sample: slice | Tensor = slice(None)
@@ -157,18 +170,3 @@ class _MinStep:
         """The threshold at which the fair model says "right" as often as the base model does."""
         base_rate = float((self.logits >= 0).double().mean())
         return metrics.matching_threshold(layer.logits(self.logits, self.exercise), base_rate)
-
-
-def _left_out(backbone: Backbone, responses: Responses, progress: Progress) -> tuple[Tensor, Tensor]:
-    """Each learner's ability, and each response's log odds given the learner's other responses.
-
-    A prediction that has seen its own answer looks better than any that is served, and would inflate the fair slopes.
-    """
-    abilities, logits, done = [], [], 0
-    for block in responses.blocks():
-        progress(done / responses.learner_count)
-        learners = backbone.infer(block)
-        abilities.append(learners.ability)
-        logits.append(backbone.left_out_logits(learners, block))
-        done += block.learner_count
-    return torch.cat(abilities), torch.cat(logits)

@@ -1,6 +1,1 @@
-"""The models that FairWISA can run on."""
-
-from app.core.cognitive.backbones.base import Backbone
-from app.core.cognitive.backbones.irt import Irt
-
-BACKBONES: dict[str, type[Backbone]] = {backbone.name: backbone for backbone in (Irt,)}
+"""The models that FairWISA can run on. Each is one file here, and one line of the table in `registry`."""

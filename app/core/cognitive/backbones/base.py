@@ -1,5 +1,6 @@
 """What the three steps and the scorer need from a backbone."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -16,6 +17,7 @@ ABILITY_GRID = 3 * _STEPS.sinh()
 """Abilities from -8 to 8, closest (0.04 apart) in the middle, where long histories make posteriors narrowest."""
 GRID_LOG_PRIOR = _STEPS.cosh().log() - ABILITY_GRID.square() / 2
 """The standard normal's log mass at each grid point, up to a constant."""
+LEAST_SLOPE = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class Profile:
     standard_error: Tensor  # (learners, 1 + concepts)
 
 
+@dataclass(frozen=True)
+class Logistic:
+    """chance = guessing + (1 - guessing) x sigmoid(slope x ability + intercept). Each is (exercises + 1,)."""
+
+    slope: Tensor
+    intercept: Tensor
+    guessing: Tensor
+
+
 class Backbone(ABC):
     """A fitted model of responses (FairWISA Eq. 1) that holds no learner.
 
@@ -42,6 +53,7 @@ class Backbone(ABC):
     """
 
     name: ClassVar[str]
+    needs_q_matrix: ClassVar[bool] = False
     q_matrix: QMatrix
 
     @classmethod
@@ -63,8 +75,8 @@ class Backbone(ABC):
         """Each learner's state, from their responses alone."""
 
     @abstractmethod
-    def profile(self, responses: Responses) -> Profile:
-        """Each learner's state, with the share of the bank and of each concept that they should get right."""
+    def profile(self, responses: Responses, concepts: Tensor | None = None) -> Profile:
+        """Each learner's state, and the share that they should get right of the bank and of `concepts`, or of all."""
 
     @abstractmethod
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
@@ -77,6 +89,15 @@ class Backbone(ABC):
     @abstractmethod
     def curves(self, ability: Tensor) -> Tensor:
         """The log odds for a typical learner whose ability is known, (exercises + 1, abilities). Rows rise."""
+
+    @abstractmethod
+    def logistic(self) -> Logistic:
+        """The parameters of those curves."""
+
+
+def attenuation(variance: Tensor) -> Tensor:
+    """The factor on the mean of normal log odds that gives the log odds of their mean chance (probit approximation)."""
+    return (variance * (math.pi / 8)).add_(1).rsqrt_()
 
 
 def bank_and_concept_means(chances: Tensor, q_matrix: QMatrix) -> Tensor:

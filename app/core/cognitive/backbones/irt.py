@@ -4,10 +4,9 @@ This is FairWISA Eq. 17 with its sign mended, so that the chance rises with abil
 -intercept / slope.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -17,10 +16,12 @@ from app.core.cognitive.backbones.base import (
     GRID_LOG_PRIOR,
     Backbone,
     Learners,
+    Logistic,
     Profile,
+    attenuation,
     bank_and_concept_means,
 )
-from app.core.cognitive.backbones.irt_estimation import estimate, outcome_log_chances
+from app.core.cognitive.backbones.irt_estimation import Form, estimate, outcome_log_chances
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
 from app.core.progress import Progress
@@ -34,6 +35,7 @@ class Irt(Backbone):
     """Scores learners by their exact posterior, under which a right answer raises every rising function of ability."""
 
     name = "irt"
+    form: ClassVar[Form] = Form()
 
     parameters: Tensor  # (exercises + 1, 2): slope and intercept. The last row is the prior's mean.
     prior_variance: Tensor  # (2,)
@@ -42,7 +44,7 @@ class Irt(Backbone):
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
         begun = None if start is None else (start.parameters, start.prior_variance)
-        return cls(*estimate(responses, progress, begun), q_matrix)
+        return cls(*estimate(responses, progress, begun, cls.form), q_matrix)
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], q_matrix: QMatrix) -> Self:
@@ -55,27 +57,43 @@ class Irt(Backbone):
         mean, variance = self._moments(responses, self._ability_powers)
         return Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
 
-    def profile(self, responses: Responses) -> Profile:
-        mean, variance = self._moments(responses, self._profile_powers)
+    def profile(self, responses: Responses, concepts: Tensor | None = None) -> Profile:
+        powers = self._profile_powers
+        if concepts is not None:
+            columns = torch.cat([torch.arange(2, device=concepts.device), concepts + 2])
+            powers = powers.unflatten(1, (2, -1)).index_select(2, columns).flatten(1)
+        mean, variance = self._moments(responses, powers)
         learners = Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
-        return Profile(learners, mean[:, 1:], variance[:, 1:].clamp_min(0).sqrt())
+        return Profile(learners, mean[:, 1:], variance[:, 1:].clamp_min(0).sqrt_())
 
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
-        return _averaged_logit(*self._gather(learners, learner, exercise))
+        return self._answered(_averaged_logit(*self._gather(learners, learner, exercise)), exercise)
 
     def left_out_logits(self, learners: Learners, responses: Responses) -> Tensor:
         slope, intercept, ability, variance = self._gather(learners, responses.learner, responses.exercise)
         # One Newton step takes the response's own pull and information out of the posterior.
-        chance = _averaged_logit(slope, intercept, ability, variance).sigmoid()
-        variance = 1 / (1 / variance - slope.square() * chance * (1 - chance)).clamp_min(1)
-        ability = ability - variance * slope * (responses.correct.float() - chance)
-        return _averaged_logit(slope, intercept, ability, variance)
+        residual, information = self._site(_averaged_logit(slope, intercept, ability, variance), responses)
+        variance = 1 / (1 / variance - slope.square() * information).clamp_min(1)
+        ability = ability - variance * slope * residual
+        return self._answered(_averaged_logit(slope, intercept, ability, variance), responses.exercise)
 
     def curves(self, ability: Tensor) -> Tensor:
-        return torch.addcmul(self.parameters[:, 1:], self.parameters[:, :1], ability)
+        return self.form.curves(self.parameters, ability)
+
+    def logistic(self) -> Logistic:
+        return Logistic(self.parameters[:, 0], self.parameters[:, 1], torch.zeros_like(self.parameters[:, 0]))
+
+    def _answered(self, knowing: Tensor, exercise: Tensor) -> Tensor:
+        """From the log odds of knowing the answer to those of giving it."""
+        return knowing
+
+    def _site(self, knowing: Tensor, responses: Responses) -> tuple[Tensor, Tensor]:
+        """The slope of each response's log likelihood in the log odds of knowing, and its information."""
+        chance = knowing.sigmoid()
+        return responses.correct.float() - chance, chance * (1 - chance)
 
     def _gather(self, learners: Learners, learner: Tensor, exercise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T.contiguous())
+        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T[:2].contiguous())
         ability, variance = (row.contiguous().index_select(0, learner) for row in (learners.ability, learners.variance))
         return slope, intercept, ability, variance
 
@@ -85,8 +103,8 @@ class Irt(Backbone):
             block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ powers
             for block in responses.blocks()
         ]
-        mean, square = torch.cat(sums).chunk(2, dim=1)
-        return mean, square - mean.square()
+        mean, square = (sums[0] if len(sums) == 1 else torch.cat(sums)).chunk(2, dim=1)
+        return mean, torch.addcmul(square, mean, mean, value=-1)
 
     @cached_property
     def _grid(self) -> Tensor:
@@ -118,4 +136,4 @@ def _with_squares(functions: Tensor) -> Tensor:
 
 def _averaged_logit(slope: Tensor, intercept: Tensor, ability: Tensor, variance: Tensor) -> Tensor:
     """The log odds of the chance averaged over a normal ability, by the probit approximation."""
-    return torch.addcmul(intercept, slope, ability) * (slope.square() * variance).mul_(math.pi / 8).add_(1).rsqrt_()
+    return torch.addcmul(intercept, slope, ability) * attenuation(slope.square() * variance)

@@ -1,0 +1,92 @@
+"""The neural cognitive diagnosis model (FairWISA Eq. 18).
+
+The published model keeps a trained vector for each learner, so it cannot score a new one. Here the vector is computed
+from the learner's responses: it is their ability in each concept under the `concept` backbone's posterior.
+"""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from app.core.cognitive.backbones.base import Learners, attenuation
+from app.core.cognitive.backbones.concept import Concept
+from app.core.cognitive.backbones.ncdm_network import BATCH, STEPS, WARM_STEPS, Examples, Network
+from app.core.cognitive.factors.backbone import LEAST_MEAN_SLOPE, FactorLearners
+from app.core.cognitive.factors.estimation import Fit
+from app.core.cognitive.factors.links import Links
+from app.core.cognitive.factors.states import States, site
+from app.core.cognitive.qmatrix import QMatrix
+from app.core.cognitive.responses import Responses
+from app.core.cognitive.sampling import sample_learners
+from app.core.progress import Progress, part
+
+
+@dataclass
+class Ncdm(Concept):
+    """The network gives predictions and mastery."""
+
+    name = "ncdm"
+
+    network: Network
+
+    @classmethod
+    def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
+        encoder = Concept.fit(responses, q_matrix, part(progress, 0, 0.4), start)
+        slope, intercept = encoder.exercises.loadings[:, 0].clamp_min(LEAST_MEAN_SLOPE), encoder.exercises.intercept
+        links = _inputs(q_matrix, responses.exercise_count)
+        network = Network.like_irt(slope, intercept, links, len(q_matrix.concept_ids))
+        if start is not None:
+            network = replace(start.network, difficulty=network.difficulty, log_discrimination=slope.log())
+        steps, untrained = STEPS if start is None else WARM_STEPS, cls(encoder.fitted, q_matrix, network)
+        sample = sample_learners(responses, steps * BATCH, per_exercise=0, most=steps * BATCH).responses
+        trained = network.trained(untrained._examples(sample), links, steps, part(progress, 0.5, 1))
+        return cls(encoder.fitted, q_matrix, trained)
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor], q_matrix: QMatrix) -> Self:
+        network = Network(*(tensors[f"network_{field.name}"] for field in fields(Network)))
+        return cls(Fit.from_tensors(tensors), q_matrix, network)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return super().tensors() | {f"network_{name}": tensor for name, tensor in vars(self.network).items()}
+
+    def conditional_curves(self, ability: Tensor) -> Tensor:
+        exercise = torch.arange(len(self.fitted.parameters), device=ability.device)
+        columns = [self.network.logits(level.expand_as(self._links.share), exercise, self._links) for level in ability]
+        return torch.stack(columns, dim=1) * attenuation(self.exercises.doubt)[:, None]
+
+    def _logits(self, learners: Learners, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
+        assert isinstance(learners, FactorLearners)
+        _, shift, variance = self.moments(learners.states, learner, exercise, left_out)
+        ability = self._abilities(learners.states, learner, exercise, shift)
+        return self.network.logits(ability, exercise, self._links) * attenuation(variance)
+
+    def _examples(self, responses: Responses) -> Examples:
+        """A response is taken out of the exercise's parameters too, or the network would learn to overtrust them."""
+        states, learner, exercise = self.infer(responses).states, responses.learner, responses.exercise
+        mean, shift, variance = self.moments(states, learner, exercise, responses.correct)
+        residual, _ = site(responses.correct.float(), mean + shift, variance)
+        ability = self._abilities(states, learner, exercise, shift - self.exercises.doubt[exercise] * residual)
+        return Examples(exercise, ability, variance, responses.correct)
+
+    def _abilities(self, states: States, learner: Tensor, exercise: Tensor, shift: Tensor) -> Tensor:
+        """Each pair's ability in each of the exercise's concepts (pairs, width), moved by `shift` in log odds."""
+        lead = shift[:, None].expand(-1, self._links.width)
+        if states.offsets is not None:
+            lead = lead + states.offsets.mean.take(states.offsets.find(learner, self._links.concept[exercise]))
+        return states.mean[learner] + lead / self.exercises.loadings[exercise].clamp_min(LEAST_MEAN_SLOPE)
+
+    @cached_property
+    def _links(self) -> Links:
+        return _inputs(self.q_matrix, len(self.fitted.parameters) - 1)
+
+
+def _inputs(q_matrix: QMatrix, exercises: int) -> Links:
+    """Exercises that the Q-matrix omits share one further input, which carries general ability."""
+    links = Links.of_exercises(q_matrix, exercises)
+    omitted = links.share[:, 0] == 0
+    links.concept[omitted, 0], links.share[omitted, 0] = len(q_matrix.concept_ids), 1
+    return links

@@ -1,0 +1,33 @@
+"""Samples of learners, for work whose result stops improving long before a large log is used up."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from app.core.cognitive.responses import Responses
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some learners with all their responses, numbered afresh."""
+
+    chosen: Tensor  # (all learners,) bool
+    responses: Responses
+    stands_for: Tensor  # (chosen learners,): one over the chance of being chosen
+
+
+def sample_learners(responses: Responses, enough: int, *, per_exercise: int, most: int) -> Sample:
+    """Learners with about `enough` responses, and more so as to keep about `per_exercise` for each exercise.
+
+    It stops at about `most` responses. Who is chosen depends on what they were asked, never on their answers.
+    """
+    ones = torch.ones(responses.learner_count, device=responses.device)
+    if len(responses) <= enough:
+        return Sample(ones.bool(), responses, ones)
+    wanted = (per_exercise / responses.outcome_counts().sum(1).clamp_min(1)).clamp(enough / len(responses), 1)
+    chance = responses.max_by_learner(wanted).clamp_min(enough / len(responses))
+    chance *= min(1.0, most / float(chance @ responses.starts.diff().float()))
+    chosen = torch.rand(len(ones), generator=torch.Generator().manual_seed(0)).to(ones.device) < chance
+    chosen[responses.learner[0]] = True  # a few very long histories must not leave the sample empty
+    return Sample(chosen, responses.of_learners(chosen), 1 / chance[chosen])

@@ -1,0 +1,107 @@
+"""Which backbone a job gets: the one that it names or, for `auto`, the best on held-out responses."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from torch import Tensor
+
+from app.core import metrics
+from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.registry import BACKBONES
+from app.core.cognitive.factors.links import Links
+from app.core.cognitive.holdout import HeldOut
+from app.core.cognitive.qmatrix import QMatrix
+from app.core.cognitive.responses import Responses
+from app.core.errors import UnsuitableDataError
+from app.core.progress import Progress, part
+
+NAMES = ("auto", *BACKBONES)
+# What `auto` tries, simplest first, each with its rough cost for the progress bar.
+WITH_OFFSETS = {"irt": 1, "concept": 3, "mirt-concept": 6}
+WITHOUT_OFFSETS = {"irt": 1, "mirt": 4}
+# A richer backbone serves more slowly, so it must gain this much log loss, and more than its standard error.
+LEAST_GAIN = 2e-4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Held-out figures. The excess is the log loss over the best candidate's, on the same responses."""
+
+    backbone: str
+    auc: float | None
+    log_loss: float
+    excess: float
+    excess_standard_error: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The backbone that was fitted, and why."""
+
+    backbone: str
+    reason: str
+    candidates: list[Candidate]
+
+
+def check_backbone(name: str, q_exercise_ids: Iterable[str], exercise_ids: Iterable[str]) -> None:
+    """Raises UnsuitableDataError for a job that cannot run, given the exercises in the Q-matrix and in the log."""
+    listed = set(q_exercise_ids)
+    if listed and listed.isdisjoint(exercise_ids):
+        raise UnsuitableDataError(
+            "The Q-matrix shares no exercise with the log. Upload one whose `exercise_id` column has the log's ids. "
+            "Ids are text, so `007` is not `7`."
+        )
+    _check_name(name, has_q_matrix=bool(listed))
+
+
+def select(
+    name: str, train: Responses, test: Responses, q_matrix: QMatrix, progress: Progress
+) -> tuple[Backbone, HeldOut, Selection]:
+    """Fits on `train`. `auto` takes the simplest backbone that predicts `test` as well as the best one does."""
+    _check_name(name, has_q_matrix=bool(q_matrix.concept_ids))
+    costs = {name: 1}
+    if name == "auto":
+        costs = WITH_OFFSETS if Links.of_offsets(q_matrix, train.exercise_count).width else WITHOUT_OFFSETS
+    fits = {}
+    marks = [cost / sum(costs.values()) for cost in accumulate(costs.values(), initial=0)]
+    for tried, span in zip(costs, pairwise(marks), strict=True):
+        own = part(progress, *span)
+        backbone = BACKBONES[tried].fit(train, q_matrix, part(own, 0, 0.8))
+        fits[tried] = backbone, HeldOut.of(backbone, train, test, part(own, 0.8, 1))
+    selection = Selection(name, "The job named it.", [])
+    if name == "auto":
+        selection = _simplest_of_the_best({tried: found.logits for tried, (_, found) in fits.items()}, test)
+    return *fits[selection.backbone], selection
+
+
+def _check_name(name: str, *, has_q_matrix: bool) -> None:
+    if name not in NAMES:
+        raise UnsuitableDataError(f"There is no such backbone. Choose one of {', '.join(NAMES)}.")
+    if name != "auto" and BACKBONES[name].needs_q_matrix and not has_q_matrix:
+        raise UnsuitableDataError(
+            f"The `{name}` backbone needs a Q-matrix for the log's exercises, and there is none. Upload one with the "
+            "columns `exercise_id` and `concept_id`, or choose `auto`, `irt` or `mirt`, which work without."
+        )
+
+
+def _simplest_of_the_best(logits: dict[str, Tensor], test: Responses) -> Selection:
+    losses = {name: metrics.losses(own, test.correct) for name, own in logits.items()}
+    best = min(losses, key=lambda name: float(losses[name].mean()))
+    candidates = [
+        Candidate(
+            name,
+            metrics.auc(logits[name], test.correct),
+            float(own.mean()),
+            *metrics.clustered_mean(own - losses[best], test.learner),
+        )
+        for name, own in losses.items()
+    ]
+    chosen = next(one for one in candidates if one.excess <= max(LEAST_GAIN, one.excess_standard_error))
+    reason = f"`{chosen.backbone}` has the lowest log loss on {len(test):,} held-out responses, {chosen.log_loss:.4f}."
+    if chosen.backbone != best:
+        reason = (
+            f"`{best}` lowers the log loss on {len(test):,} held-out responses by only {chosen.excess:.5f} (standard "
+            f"error {chosen.excess_standard_error:.5f}), so the simpler `{chosen.backbone}` is kept."
+        )
+    return Selection(chosen.backbone, reason, candidates)
