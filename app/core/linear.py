@@ -30,11 +30,3 @@ def sum_rows(table: Tensor, index: Tensor, weights: Tensor | None = None, starts
 def outer(left: Tensor, right: Tensor) -> Tensor:
     """Each row's outer product, flattened: (n, a) and (n, b) to (n, a x b)."""
     return (left.unsqueeze(2) * right.unsqueeze(1)).flatten(1)
-
-
-def interpolate(table: Tensor, row: Tensor, position: Tensor) -> Tensor:
-    """`table` (rows, points) at rows and fractional columns, which broadcast. It is flat beyond its ends."""
-    points = table.shape[1]
-    position = position.clamp(0, points - 1.001)
-    below = position.long().add(row, alpha=points)
-    return table.take(below).lerp_(table.take(below + 1), position.frac())

@@ -95,6 +95,7 @@ def choose_half_life(backbone: Backbone, cohort: Cohort, asked: HalfLife, progre
     if int(latest.starts.diff().count_nonzero()) < LEAST_LEARNERS:
         return Recency(None, "too_few_histories", [])
     age = ages(earlier.learner.cpu().numpy(), earlier.correct.cpu().numpy(), time[is_earlier])
+    backbone = backbone.plain()  # it has seen the latest responses, and must not tell them from memory
     losses: dict[float | None, Tensor] = {}
     for half_life in (None, *HALF_LIVES):
         progress(len(losses) / (len(HALF_LIVES) + 1))

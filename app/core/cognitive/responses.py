@@ -31,9 +31,10 @@ class Responses:
     def of(cls, encounters: Attempts, learner_count: int, exercise_count: int, device: torch.device = CPU) -> Self:
         """From attempts that are sorted by learner, with at most one per exercise."""
         starts = encounters.learner.searchsorted(np.arange(learner_count + 1, dtype=np.int32)).astype(np.int32)
-        arrays = starts, encounters.exercise, encounters.correct
-        starts_on_device, exercise, correct = (torch.as_tensor(array, device=device) for array in arrays)
-        return cls(starts_on_device, exercise, correct, exercise_count)
+        tensors = [torch.from_numpy(array) for array in (starts, encounters.exercise, encounters.correct)]
+        if device != CPU:
+            tensors = [tensor.to(device) for tensor in tensors]
+        return cls(tensors[0], tensors[1], tensors[2], exercise_count)
 
     def __len__(self) -> int:
         return self.exercise.shape[0]

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from app.core.cognitive.attempts import Attempts, for_diagnosis
-from app.core.cognitive.backbones.base import ABILITY_GRID, bank_and_concept_means
+from app.core.cognitive.backbones.base import ABILITY_GRID, Floats, bank_and_concept_means
 from app.core.cognitive.mastery import Diagnoses, Tally
 from app.core.cognitive.model import Model
 from app.core.cognitive.recency import ages, weighted
 from app.core.cognitive.responses import Responses
 
 __all__ = ["Diagnoses", "Floats", "Predictions", "Scorer"]
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -52,24 +50,23 @@ class Scorer:
             return responses
         return weighted(responses, ages(counted.learner, counted.correct, counted.time), self.model.half_life)
 
-    @torch.inference_mode()
     def diagnose(self, responses: Responses, concepts: Sequence[int] | None = None) -> Diagnoses:
         """With a column for each of `concepts`, which are indexes into `concept_ids`, or else for every concept."""
-        columns = None if concepts is None else np.array([-1, *concepts], np.intp) + 1
-        profile = self.model.backbone.profile(responses, None if columns is None else torch.as_tensor(columns[1:] - 1))
-        ability, share_right = profile.learners.ability.numpy(), np.minimum(profile.share_right.numpy(), 1)
+        chosen = None if concepts is None else np.array(concepts, np.int64)
+        columns = None if chosen is None else np.append(0, chosen + 1)
+        profile = self.model.backbone.profile(responses, chosen)
+        ability, share_right = profile.ability, np.minimum(profile.share_right, 1)
         response_count, shortfall = self._tally(responses, ability, columns)
         return Diagnoses(
             ability=ability,
-            ability_standard_error=np.sqrt(profile.learners.variance.numpy()),
+            ability_standard_error=np.sqrt(profile.variance),
             share_right=share_right,
-            standard_error=profile.standard_error.numpy(),
+            standard_error=profile.standard_error,
             fair_share_right=None if self._fair_map is None else self._fair_map(share_right, columns),
             response_count=response_count,
             shortfall=shortfall,
         )
 
-    @torch.inference_mode()
     def predict(self, responses: Responses, learner: NDArray[np.int32], exercise: NDArray[np.int32]) -> Predictions:
         """The chance that each `learner` gets the `exercise` beside them right."""
         backbone, fair = self.model.backbone, self.model.fair

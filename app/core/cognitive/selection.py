@@ -20,8 +20,7 @@ NAMES = ("auto", *BACKBONES)
 # What `auto` tries, simplest first, each with its rough cost for the progress bar.
 WITH_OFFSETS = {"irt": 1, "concept": 3, "mirt-concept": 6}
 WITHOUT_OFFSETS = {"irt": 1, "mirt": 4}
-# A richer backbone serves more slowly, so it must gain this much log loss, and more than its standard error.
-LEAST_GAIN = 2e-4
+LEAST_GAIN = 2e-4  # of log loss, which a richer backbone must bring because it serves more slowly
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def check_backbone(name: str, q_exercise_ids: Iterable[str], exercise_ids: Itera
 def select(
     name: str, train: Responses, test: Responses, q_matrix: QMatrix, progress: Progress
 ) -> tuple[Backbone, HeldOut, Selection]:
-    """Fits on `train`. `auto` takes the simplest backbone that predicts `test` as well as the best one does."""
+    """Fits on `train`. `auto` takes the simplest backbone that predicts `test` about as well as the best one does."""
     _check_name(name, has_q_matrix=bool(q_matrix.concept_ids))
     costs = {name: 1}
     if name == "auto":
@@ -97,11 +96,11 @@ def _simplest_of_the_best(logits: dict[str, Tensor], test: Responses) -> Selecti
         )
         for name, own in losses.items()
     ]
-    chosen = next(one for one in candidates if one.excess <= max(LEAST_GAIN, one.excess_standard_error))
+    chosen = next(one for one in candidates if one.excess <= LEAST_GAIN)
     reason = f"`{chosen.backbone}` has the lowest log loss on {len(test):,} held-out responses, {chosen.log_loss:.4f}."
     if chosen.backbone != best:
         reason = (
-            f"`{best}` lowers the log loss on {len(test):,} held-out responses by only {chosen.excess:.5f} (standard "
-            f"error {chosen.excess_standard_error:.5f}), so the simpler `{chosen.backbone}` is kept."
+            f"`{best}` lowers the log loss on {len(test):,} held-out responses by only {chosen.excess:.5f}, "
+            f"so the simpler `{chosen.backbone}` is kept."
         )
     return Selection(chosen.backbone, reason, candidates)

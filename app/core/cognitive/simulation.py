@@ -9,6 +9,9 @@ from scipy.special import expit
 
 from app.core.cognitive.attempts import Attempts, Log
 
+DAY = 86_400_000_000  # microseconds
+FIRST_TIME = 19_723 * DAY  # 1 January 2024
+
 
 @dataclass(frozen=True)
 class Simulation:
@@ -17,9 +20,22 @@ class Simulation:
     log: Log
     q_pairs: list[tuple[str, str]]
     ability: NDArray[np.float64]
+    """At the learner's last response."""
     hidden_group: NDArray[np.bool_]
     slope: NDArray[np.float64]
     intercept: NDArray[np.float64]
+    guessing: float
+    exercise_concepts: NDArray[np.intp]  # (exercises, concepts of each)
+    offset: NDArray[np.float64] | None  # (learners, concepts)
+
+    def mastery(self) -> NDArray[np.float64]:
+        """Each learner's true chance, averaged over each concept's exercises, (learners, concepts)."""
+        logit = self.slope * self.ability[:, None] + self.intercept
+        if self.offset is not None:
+            logit += self.offset[:, self.exercise_concepts].mean(2)
+        chance = self.guessing + (1 - self.guessing) * expit(logit)
+        members = (np.any(self.exercise_concepts == concept, axis=1) for concept in np.unique(self.exercise_concepts))
+        return np.column_stack([chance[:, among].mean(1) for among in members])
 
     def rows(self) -> Iterator[tuple[str, str, int]]:
         """The log as (learner id, exercise id, 0 or 1)."""
@@ -37,12 +53,17 @@ def simulate(
     concepts: int = 0,
     group_gap: float = 0.5,
     easiness: float = 0.0,
+    concepts_each: int = 1,
+    concept_spread: float = 0.0,
+    guessing: float = 0.0,
+    gain: float | None = None,
     seed: int = 0,
 ) -> Simulation:
     """A 2PL cohort of mean 0 and variance 1, whose two hidden groups are `group_gap` apart in mean ability.
 
     Each learner answers a run of `responses_each` exercises from one of a few orders, as in a booklet design.
-    `easiness` is the mean intercept.
+    `easiness` is the mean intercept. `concept_spread` is the standard deviation, in log odds, of a learner's offset in
+    each concept. With a `gain`, responses are a day apart and ability rises by that much from the first to the last.
     """
     random = np.random.default_rng(seed)
     hidden_group = random.random(learners) < 0.5
@@ -51,12 +72,25 @@ def simulate(
     orders = random.permuted(np.tile(np.arange(exercises, dtype=np.int32), (16, 1)), axis=1)
     places = (random.integers(exercises, size=(learners, 1)) + np.arange(responses_each)) % exercises
     exercise = orders[random.integers(len(orders), size=(learners, 1)), places]
-    correct = random.random(exercise.shape) < expit(slope[exercise] * ability[:, None] + intercept[exercise])
-    attempts = Attempts(np.arange(learners, dtype=np.int32).repeat(responses_each), exercise.ravel(), correct.ravel())
-    log = Log(_ids("u", learners), _ids("e", exercises), attempts)
-    concept_ids = _ids("c", concepts)
-    q_pairs = [(name, concept_ids[index % concepts]) for index, name in enumerate(log.exercise_ids) if concepts]
-    return Simulation(log, q_pairs, ability, hidden_group, slope, intercept)
+    luck = random.random(exercise.shape)
+    logit = slope[exercise] * ability[:, None] + intercept[exercise]
+    # An exercise's further concepts follow its first at a distance that varies, so that concepts pair up variously.
+    index = np.arange(exercises)[:, None]
+    stride = 1 + index // max(concepts, 1) % max((concepts - 1) // max(concepts_each - 1, 1), 1)
+    exercise_concepts = (index + stride * np.arange(concepts_each if concepts else 0)) % max(concepts, 1)
+    offset, time = None, None
+    if concept_spread:
+        offset = random.normal(0, concept_spread, (learners, concepts))
+        logit += offset[np.arange(learners)[:, None, None], exercise_concepts[exercise]].mean(2)
+    if gain is not None:
+        logit += slope[exercise] * gain * np.linspace(-0.5, 0.5, responses_each)
+        ability, time = ability + gain / 2, np.tile(FIRST_TIME + DAY * np.arange(responses_each), learners)
+    correct = luck < guessing + (1 - guessing) * expit(logit)
+    learner = np.arange(learners, dtype=np.int32).repeat(responses_each)
+    log = Log(_ids("u", learners), _ids("e", exercises), Attempts(learner, exercise.ravel(), correct.ravel(), time))
+    concept_ids, rows = _ids("c", concepts), zip(log.exercise_ids, exercise_concepts, strict=True)
+    q_pairs = [(name, concept_ids[concept]) for name, own in rows for concept in own]
+    return Simulation(log, q_pairs, ability, hidden_group, slope, intercept, guessing, exercise_concepts, offset)
 
 
 def _ids(prefix: str, count: int) -> list[str]:

@@ -5,12 +5,17 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
 from app.core.progress import Progress
+
+Floats = NDArray[np.float32]
+Indexes = NDArray[np.int64]
 
 _STEPS = torch.linspace(-1.7, 1.7, 256)
 ABILITY_GRID = 3 * _STEPS.sinh()
@@ -18,6 +23,7 @@ ABILITY_GRID = 3 * _STEPS.sinh()
 GRID_LOG_PRIOR = _STEPS.cosh().log() - ABILITY_GRID.square() / 2
 """The standard normal's log mass at each grid point, up to a constant."""
 LEAST_SLOPE = 0.01
+PROBIT = math.pi / 8
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,12 @@ class Learners:
 
 @dataclass(frozen=True)
 class Profile:
-    """The calibrated figures of a diagnosis. Column 0 is the whole bank, and the others are the concepts."""
+    """The calibrated figures of diagnoses. Column 0 is the whole bank, and the others are concepts."""
 
-    learners: Learners
-    share_right: Tensor  # (learners, 1 + concepts)
-    standard_error: Tensor  # (learners, 1 + concepts)
+    ability: Floats  # (learners,)
+    variance: Floats  # (learners,)
+    share_right: Floats  # (learners, 1 + concepts)
+    standard_error: Floats  # (learners, 1 + concepts)
 
 
 @dataclass(frozen=True)
@@ -75,8 +82,8 @@ class Backbone(ABC):
         """Each learner's state, from their responses alone."""
 
     @abstractmethod
-    def profile(self, responses: Responses, concepts: Tensor | None = None) -> Profile:
-        """Each learner's state, and the share that they should get right of the bank and of `concepts`, or of all."""
+    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
+        """Ability, and the share to be expected right in the bank and in `concepts`, or in all. On the CPU."""
 
     @abstractmethod
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
@@ -94,10 +101,14 @@ class Backbone(ABC):
     def logistic(self) -> Logistic:
         """The parameters of those curves."""
 
+    def plain(self) -> "Backbone":
+        """The model without any part that is free enough to remember the answers that it was fitted on."""
+        return self
+
 
 def attenuation(variance: Tensor) -> Tensor:
     """The factor on the mean of normal log odds that gives the log odds of their mean chance (probit approximation)."""
-    return (variance * (math.pi / 8)).add_(1).rsqrt_()
+    return (variance * PROBIT).add_(1).rsqrt_()
 
 
 def bank_and_concept_means(chances: Tensor, q_matrix: QMatrix) -> Tensor:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,6 +16,8 @@ from app.core.cognitive.backbones.base import (
     ABILITY_GRID,
     GRID_LOG_PRIOR,
     Backbone,
+    Floats,
+    Indexes,
     Learners,
     Logistic,
     Profile,
@@ -54,17 +57,21 @@ class Irt(Backbone):
         return {"parameters": self.parameters, "prior_variance": self.prior_variance}
 
     def infer(self, responses: Responses) -> Learners:
-        mean, variance = self._moments(responses, self._ability_powers)
-        return Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
+        mean, square = self._expectations(responses, self._ability_powers).unbind(1)
+        return Learners(mean, (square - mean.square()).clamp_min(LEAST_VARIANCE))
 
-    def profile(self, responses: Responses, concepts: Tensor | None = None) -> Profile:
+    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
         powers = self._profile_powers
         if concepts is not None:
-            columns = torch.cat([torch.arange(2, device=concepts.device), concepts + 2])
-            powers = powers.unflatten(1, (2, -1)).index_select(2, columns).flatten(1)
-        mean, variance = self._moments(responses, powers)
-        learners = Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
-        return Profile(learners, mean[:, 1:], variance[:, 1:].clamp_min(0).sqrt_())
+            powers = powers.take(np.append([0, 1], concepts + 2), axis=2)
+        powers = powers.reshape(len(powers), -1)
+        if responses.learner_count == 1:
+            sums = self._posterior_alone(responses)[None] @ powers
+        else:
+            sums = self._expectations(responses, torch.from_numpy(powers)).numpy()
+        mean, square = sums[:, : sums.shape[1] // 2], sums[:, sums.shape[1] // 2 :]
+        variance = np.maximum(square - mean * mean, 0)
+        return Profile(mean[:, 0], np.maximum(variance[:, 0], LEAST_VARIANCE), mean[:, 1:], np.sqrt(variance[:, 1:]))
 
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
         return self._answered(_averaged_logit(*self._gather(learners, learner, exercise)), exercise)
@@ -97,14 +104,23 @@ class Irt(Backbone):
         ability, variance = (row.contiguous().index_select(0, learner) for row in (learners.ability, learners.variance))
         return slope, intercept, ability, variance
 
-    def _moments(self, responses: Responses, powers: Tensor) -> tuple[Tensor, Tensor]:
-        """The posterior mean and variance (learners, d) of d functions, given them and their squares (grid, 2d)."""
+    def _expectations(self, responses: Responses, functions: Tensor) -> Tensor:
+        """The posterior means (learners, d) of d functions of ability, (grid, d)."""
         sums = [
-            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ powers
+            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ functions
             for block in responses.blocks()
         ]
-        mean, square = (sums[0] if len(sums) == 1 else torch.cat(sums)).chunk(2, dim=1)
-        return mean, torch.addcmul(square, mean, mean, value=-1)
+        return torch.cat(sums)
+
+    def _posterior_alone(self, responses: Responses) -> Floats:
+        """One learner's posterior, (grid,). On arrays this small, NumPy takes a fraction of torch's time."""
+        terms = self._log_chances.numpy().take(2 * responses.exercise.numpy() + responses.correct.numpy(), axis=0)
+        weight = np.ones(len(terms), np.float32) if responses.weight is None else responses.weight.numpy()
+        log_mass = weight @ terms + self._log_prior.numpy()
+        # The floor keeps clear of subnormal numbers, which are slow to multiply.
+        mass: Floats = np.exp(np.maximum(log_mass - log_mass.max(), -50))
+        mass /= mass.sum()
+        return mass
 
     @cached_property
     def _grid(self) -> Tensor:
@@ -122,16 +138,14 @@ class Irt(Backbone):
 
     @cached_property
     def _ability_powers(self) -> Tensor:
-        return _with_squares(self._grid[None])
+        return torch.stack([self._grid, self._grid.square()], dim=1)
 
     @cached_property
-    def _profile_powers(self) -> Tensor:
+    def _profile_powers(self) -> Floats:
+        """Ability and the shares right, and their squares, (grid, 2, 2 + concepts)."""
         shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
-        return _with_squares(torch.cat([self._grid[None], shares]))
-
-
-def _with_squares(functions: Tensor) -> Tensor:
-    return torch.cat([functions, functions.square()]).T.contiguous()
+        functions = torch.cat([self._grid[None], shares]).T
+        return torch.stack([functions, functions.square()], dim=1).contiguous().numpy()
 
 
 def _averaged_logit(slope: Tensor, intercept: Tensor, ability: Tensor, variance: Tensor) -> Tensor:

@@ -5,6 +5,9 @@
 The further loadings are shrunk toward 0, so a dimension stays empty unless the responses call for it.
 """
 
+from dataclasses import replace
+
+from app.core.cognitive.backbones.concept import Concept
 from app.core.cognitive.factors.backbone import FactorBackbone
 
 
@@ -14,3 +17,9 @@ class Mirt(FactorBackbone):
     name = "mirt"
     factors = 8
     offsets = False
+
+    def plain(self) -> Concept:
+        """The further dimensions are averaged out."""
+        parameters = self.fitted.parameters
+        doubt = self.fitted.doubt + parameters[:, 2:].square().sum(1)
+        return Concept(replace(self.fitted, parameters=parameters[:, :2], doubt=doubt), self.q_matrix)

@@ -14,7 +14,8 @@ from torch import Tensor
 from app.core.cognitive.backbones.base import Learners, attenuation
 from app.core.cognitive.backbones.concept import Concept
 from app.core.cognitive.backbones.ncdm_network import BATCH, STEPS, WARM_STEPS, Examples, Network
-from app.core.cognitive.factors.backbone import LEAST_MEAN_SLOPE, FactorLearners
+from app.core.cognitive.factors.backbone import FactorLearners
+from app.core.cognitive.factors.concepts import LEAST_MEAN_SLOPE
 from app.core.cognitive.factors.estimation import Fit
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.states import States, site

@@ -13,21 +13,18 @@ from typing import ClassVar, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from app.core.cognitive.backbones.base import Backbone, Learners, Logistic, Profile, attenuation
+from app.core.cognitive.backbones.base import Backbone, Indexes, Learners, Logistic, Profile, attenuation
 from app.core.cognitive.backbones.irt import Irt
+from app.core.cognitive.factors.alone import Alone
+from app.core.cognitive.factors.concepts import Concepts
 from app.core.cognitive.factors.estimation import Fit, estimate
 from app.core.cognitive.factors.links import Links
-from app.core.cognitive.factors.states import Exercises, Solver, States, site
+from app.core.cognitive.factors.states import MOST_PAIRS, SCORING_STEPS, Exercises, Solver, States, site
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
-from app.core.linear import interpolate
 from app.core.progress import Progress
-
-LEAST_MEAN_SLOPE = 0.3  # log odds are divided by a slope to give an ability, and a flat concept has next to none
-KNOTS = torch.linspace(-8, 8, 81)
-NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
-MOST_PAIRS = 1 << 17  # worked on at once
 
 
 @dataclass(frozen=True)
@@ -66,19 +63,27 @@ class FactorBackbone(Backbone):
         return self.anchor.curves(ability)
 
     def infer(self, responses: Responses) -> FactorLearners:
-        return self._refined(responses, self.anchor.infer(responses))
+        anchored = self.anchor.infer(responses)
+        states = self._states(responses, anchored)
+        # The anchor takes responses as independent given ability, so its own variance is too small. This is its mean
+        # square error under the full posterior.
+        variance = states.covariance[:, 0, 0] + (states.mean[:, 0] - anchored.ability).square()
+        return FactorLearners(anchored.ability, variance, states)
 
-    def profile(self, responses: Responses, concepts: Tensor | None = None) -> Profile:
+    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
         bank = self.anchor.profile(responses)
-        learners = self._refined(responses, bank.learners)
-        shares = [bank.share_right]
-        errors = [bank.standard_error * (learners.variance / bank.learners.variance).sqrt_().unsqueeze(1)]
-        if concepts is None:
-            concepts = torch.arange(len(self.q_matrix.concept_ids), device=responses.device)
-        if len(concepts):
-            mastery, error = self._mastery(learners.states, concepts)
-            shares, errors = [*shares, mastery], [*errors, error]
-        return Profile(learners, torch.cat(shares, dim=1), torch.cat(errors, dim=1))
+        if responses.learner_count == 1:
+            mean, covariance, offsets = self._alone.posterior(responses, bank.ability[0], bank.variance[0])
+            variance = covariance[0, 0] + (mean[0] - bank.ability) ** 2
+            mastery, error = (row[None] for row in self._alone.mastery(mean, covariance, offsets, concepts))
+        else:
+            learners = self.infer(responses)
+            chosen = torch.arange(len(self.q_matrix.concept_ids)) if concepts is None else torch.as_tensor(concepts)
+            mastery, error = (table.numpy() for table in self._concepts.mastery(learners.states, chosen))
+            variance = learners.variance.numpy()
+        widened = bank.standard_error * np.sqrt(variance / bank.variance)[:, None]
+        share_right = np.concatenate([bank.share_right, mastery], axis=1)
+        return Profile(bank.ability, variance, share_right, np.concatenate([widened, error], axis=1))
 
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
         pairs = zip(learner.split(MOST_PAIRS), exercise.split(MOST_PAIRS), strict=True)
@@ -96,7 +101,7 @@ class FactorBackbone(Backbone):
     def moments(
         self, states: States, learner: Tensor, exercise: Tensor, left_out: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Pairs' mean log odds, how far that moves once the answers `left_out` are taken back, and the variance then."""
+        """Pairs' mean log odds, how far it moves if the answers `left_out` are taken back, and its variance then."""
         exercises = self.exercises
         found = states.project(learner, exercises.loadings.index_select(0, exercise), exercises.links.take(exercise))
         mean, doubt = found.mean + exercises.intercept[exercise], exercises.doubt[exercise]
@@ -125,60 +130,22 @@ class FactorBackbone(Backbone):
         parameters = self.fitted.parameters[:, :2].flip(1) * attenuation(rest)[:, None]
         return Irt(parameters, self.fitted.prior.variance[:2].flip(0), QMatrix.of([], [], parameters.device))
 
-    def _refined(self, responses: Responses, anchored: Learners) -> FactorLearners:
-        """The full posterior, by a fixed number of steps, so that a learner's figures are the same in any batch."""
+    @cached_property
+    def _concepts(self) -> Concepts:
+        return Concepts.of(self.exercises, self.q_matrix, self.conditional_curves)
+
+    @cached_property
+    def _alone(self) -> Alone:
+        return Alone(self.exercises, self._concepts)
+
+    def _states(self, responses: Responses, anchored: Learners) -> States:
+        """The full posterior, starting from the anchor's."""
         exercises, parts, first = self.exercises, [], 0
         for block in responses.blocks():
             own = slice(first, first := first + block.learner_count)
-            solver = Solver(block, exercises.links, anchored.ability[own, None] * self._general)
-            variance = exercises.products[:, 0][block.exercise] * anchored.variance[own][block.learner]
-            solver.step(exercises, variance)
-            variance = solver.project(solver.step(exercises, variance), exercises).variance
-            parts.append(solver.step(exercises, variance))
-        states = States.joined(parts)
-        # The anchor takes responses as independent given ability, so its own variance is too small. This is its mean
-        # square error under the full posterior.
-        gap = states.mean[:, 0] - anchored.ability
-        return FactorLearners(anchored.ability, torch.addcmul(states.covariance[:, 0, 0], gap, gap), states)
-
-    def _mastery(self, states: States, concepts: Tensor) -> tuple[Tensor, Tensor]:
-        """The posterior mean and deviation of each concept's share right, (learners, concepts), by Gauss-Hermite."""
-        (loadings, links), (nodes, weights), shares = self._concept_abilities, self._quadrature, self._concept_curves
-        count, moments = len(concepts), []
-        for pair in torch.arange(len(states.mean) * count, device=loadings.device).split(MOST_PAIRS):
-            concept = concepts.take(pair % count)
-            found = states.project(pair // count, loadings.index_select(0, concept), links.take(concept))
-            ability = torch.addcmul(found.mean.unsqueeze(1), found.variance.sqrt_().unsqueeze(1), nodes)
-            share = interpolate(shares, concept.unsqueeze(1), knot_position(ability))
-            mean = share @ weights
-            moments.append(torch.stack([mean, (share.sub_(mean.unsqueeze(1)).square_() @ weights).sqrt_()]))
-        mastery, error = torch.cat(moments, dim=1).view(2, -1, count)
-        return mastery, error
-
-    @cached_property
-    def _concept_abilities(self) -> tuple[Tensor, Links]:
-        """A learner's ability in a concept is general ability plus the rest of its mean log odds over its mean slope."""
-        loadings = self.q_matrix.concept_means(self.exercises.loadings)
-        links, slope = self.exercises.links.concept_means(self.q_matrix), loadings[:, :1].clamp_min(LEAST_MEAN_SLOPE)
-        loadings[:, :1] = slope
-        return loadings / slope, Links(links.concept, links.share / slope)
-
-    @cached_property
-    def _concept_curves(self) -> Tensor:
-        return self.q_matrix.concept_means(self.conditional_curves(KNOTS.to(self._general.device)).sigmoid())
-
-    @cached_property
-    def _general(self) -> Tensor:
-        return torch.eye(self.factors, device=self.fitted.parameters.device)[0]
-
-    @cached_property
-    def _quadrature(self) -> tuple[Tensor, Tensor]:
-        return self._general.new_tensor(NODES), self._general.new_tensor(NODE_WEIGHTS / NODE_WEIGHTS.sum())
-
-
-_FIRST_KNOT, _KNOT_SPACING = float(KNOTS[0]), float(KNOTS[1] - KNOTS[0])
-
-
-def knot_position(ability: Tensor) -> Tensor:
-    """An ability as a fractional index into KNOTS."""
-    return (ability - _FIRST_KNOT).div_(_KNOT_SPACING)
+            solver = Solver(block, exercises.links, pad(anchored.ability[own, None], (0, self.factors - 1)))
+            variance = exercises.loadings[block.exercise, 0].square() * anchored.variance[own][block.learner]
+            for _ in range(SCORING_STEPS - 1):
+                rough = solver.step(exercises, variance)
+            parts.append(solver.step(exercises, solver.project(rough, exercises).variance))
+        return States.joined(parts)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from app.core.cognitive.backbones.base import LEAST_SLOPE
 from app.core.cognitive.backbones.irt_estimation import floored_step
+from app.core.cognitive.factors import offset_variance
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.prior import Prior
 from app.core.cognitive.factors.states import Exercises, Solver, States
@@ -20,8 +21,6 @@ from app.core.progress import Progress, part
 ROUNDS = 14
 WARM_ROUNDS = 4
 START_LOADING = 0.1
-START_OFFSET_VARIANCE = 0.1
-LEAST_OFFSET_VARIANCE = 1e-3
 START_STATE_VARIANCE = 0.3
 # Exercise parameters gain nothing from more responses than this.
 ENOUGH_RESPONSES = 1_000_000
@@ -78,8 +77,8 @@ def _first_guess(responses: Responses, concepts: int, factors: int, offsets: boo
     noise = torch.randn(len(counts), factors + 1, generator=torch.Generator().manual_seed(0))
     parameters = START_LOADING * noise.to(responses.device)
     parameters[:, 0], parameters[:, 1] = 1.2 * (counts[:, 1] / counts[:, 0]).log(), 1
-    offset_variance = counts.new_tensor(START_OFFSET_VARIANCE * offsets)
-    return Fit(parameters, torch.zeros_like(counts[:, 0]), offset_variance, Prior.initial(parameters, concepts))
+    variance = counts.new_tensor(offset_variance.START * offsets)
+    return Fit(parameters, torch.zeros_like(counts[:, 0]), variance, Prior.initial(parameters, concepts))
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,7 @@ class _Expected:
     """What the exercises' step needs from the learners' step."""
 
     states: States
+    offset_evidence: Tensor  # (2,)
     residual: Tensor  # (responses,)
     information: Tensor  # (responses,)
     with_factors: Tensor  # (responses, factors): the covariance of the log odds with the factors
@@ -102,14 +102,19 @@ class _Cohort:
         self.stands_for = stands_for
 
     def step(self, exercises: Exercises, progress: Progress) -> _Expected:
-        states, columns = [], []
+        parts, columns, evidence = [], [], exercises.doubt.new_zeros(2)
         for index, solver in enumerate(self.solvers):
             progress(index / len(self.solvers))
-            states.append(solver.step(exercises, self.variances[index]))
-            found = solver.project(states[-1], exercises)
+            states = solver.step(exercises, self.variances[index])
+            found = solver.project(states, exercises)
+            residual, information = solver.pull(exercises, found.mean, found.variance)
+            if solver.cells is not None and states.offsets is not None:
+                links, sites = (solver.cells.of_link, solver.links.share), (residual, information, found.variance)
+                evidence += offset_variance.evidence(states, states.offsets, *links, sites, exercises.offset_variance)
             self.variances[index] = found.variance
-            columns.append((*solver.pull(exercises, found.mean, found.variance), found.with_factors))
-        return _Expected(States.joined(states), *map(torch.cat, zip(*columns, strict=True)))
+            parts.append(replace(states, offsets=None))
+            columns.append((residual, information, found.with_factors))
+        return _Expected(States.joined(parts), evidence, *map(torch.cat, zip(*columns, strict=True)))
 
 
 def _maximise(fit: Fit, responses: Responses, expected: _Expected, links: Links) -> Fit:
@@ -124,18 +129,8 @@ def _maximise(fit: Fit, responses: Responses, expected: _Expected, links: Links)
     curvature = (1 / prior.variance).diag().repeat(len(gradient), 1, 1)
     curvature.flatten(1)[:-1] += responses.sum_by_exercise(moments.flatten(1), expected.information, of="learners")
     parameters, uncertainty = floored_step(fit.parameters, gradient, curvature, slope_column=1)
-    offset_variance = _offset_variance(states, fit.offset_variance)
-    return Fit(parameters, uncertainty[:, :2].sum(1), offset_variance, prior.updated(parameters, uncertainty, links))
-
-
-def _offset_variance(states: States, old: Tensor) -> Tensor:
-    """MacKay's update, in which each offset counts by how far responses determine it."""
-    if (offsets := states.offsets) is None:
-        return old
-    lean = offsets.lean[:-1]
-    total = offsets.variance[:-1, 0] + torch.linalg.vecdot(states.times_covariance(offsets.learner, lean), lean)
-    determined = (1 - total / old).sum()
-    return ((offsets.mean.square().sum() + old) / (determined + 1)).clamp_min(LEAST_OFFSET_VARIANCE)
+    variance = offset_variance.updated(fit.offset_variance, expected.offset_evidence)
+    return Fit(parameters, uncertainty[:, :2].sum(1), variance, prior.updated(parameters, uncertainty, links))
 
 
 def _standardise(fit: Fit, cohort: _Cohort, states: States) -> Fit:

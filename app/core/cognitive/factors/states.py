@@ -21,6 +21,8 @@ from app.core.cognitive.responses import Responses
 from app.core.linear import outer, sum_rows
 
 LONGEST_STEP = 2.0  # Newton's method overshoots where a learner's answers are all far from what was expected
+SCORING_STEPS = 3  # fixed, so that a learner's figures are the same in any batch
+MOST_PAIRS = 1 << 17  # projected at once
 KEY_SHIFT = 32  # a cell's key is its learner in the upper bits and its concept in the lower
 LAST_KEY = 1 << 62
 
@@ -111,8 +113,6 @@ class States:
 
     def times_covariance(self, learner: Tensor, rows: Tensor) -> Tensor:
         """Each of `rows` (n, factors) times its learner's covariance, without gathering n matrices."""
-        if len(self.mean) == 1:
-            return rows @ self.covariance[0]
         factors = rows.shape[1]
         index = torch.arange(factors, dtype=learner.dtype, device=learner.device).add(learner[:, None], alpha=factors)
         return sum_rows(self.covariance.flatten(0, 1), index, rows)
@@ -141,8 +141,8 @@ class Solver:
         gradient = sum_rows(exercises.loadings, exercise, residual, self.starts).sub_(self.factors)
         if cells is not None:
             # The offsets are eliminated by their Schur complement.
-            cross, offset_gradient, offset_variance = cells.sums(loadings, residual, information, exercises)
-            lean = cross * offset_variance
+            cross, offset_gradient, give = cells.sums(loadings, residual, information, exercises)
+            lean = cross * give
             precision -= cells.by_learner(outer(lean, cross))
             gradient -= cells.by_learner(lean * offset_gradient)
         covariance = torch.linalg.inv_ex(precision.view(-1, *self.identity.shape).add_(self.identity)).inverse
@@ -151,14 +151,17 @@ class Solver:
         if cells is None:
             return States(self.factors, covariance, None)
         explained = (lean * move.index_select(0, cells.learner)).sum(1, keepdim=True)
-        offset_move = offset_gradient.mul_(offset_variance).sub_(explained).clamp_(-LONGEST_STEP, LONGEST_STEP)
+        offset_move = offset_gradient.mul_(give).sub_(explained).clamp_(-LONGEST_STEP, LONGEST_STEP)
         cells.mean = cells.mean + offset_move
-        return States(self.factors, covariance, Offsets(cells.key, cells.mean, lean, offset_variance))
+        return States(
+            self.factors, covariance, Offsets(cells.key, cells.mean, lean, cells.variance(information, exercises))
+        )
 
     def project(self, states: States, exercises: Exercises) -> Projection:
         """The posterior of each response's log odds, less its intercept."""
         loadings = exercises.loadings.index_select(0, self.responses.exercise)
-        return states.project(self.responses.learner, loadings, self.links, self.cells and self.cells.of_link)
+        cell = None if self.cells is None else self.cells.of_link
+        return states.project(self.responses.learner, loadings, self.links, cell)
 
     def pull(self, exercises: Exercises, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """The slope and the curvature of each response's expected log likelihood in its log odds, each (responses,)."""
@@ -192,14 +195,20 @@ class _Cells:
     def sums(
         self, loadings: Tensor, residual: Tensor, information: Tensor, exercises: Exercises
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each offset's cross term with the factors (cells, factors), and its gradient and variance (cells, 1).
+        """Each offset's cross term with the factors (cells, factors), its gradient, and one over its curvature.
 
-        A response with several concepts informs each by its share. That bounds the true curvature, so steps are safe.
+        A response with several concepts adds to each one's curvature by its share. That is exact where the offsets move
+        together, and too much otherwise, so steps are safe.
         """
         terms = torch.column_stack([loadings * information.unsqueeze(1), residual, information])
         cross, gradient, curvature = sum_rows(terms, *self._links).split_with_sizes([loadings.shape[1], 1, 1], 1)
         prior = 1 / exercises.offset_variance
         return cross, gradient.sub(self.mean, alpha=prior), (curvature + prior).reciprocal_()
+
+    def variance(self, information: Tensor, exercises: Exercises) -> Tensor:
+        """Each offset's variance given the rest, (cells, 1). Here a response counts by the square of its share."""
+        response, share, starts = self._links
+        return 1 / (sum_rows(information[:, None], response, share.square(), starts) + 1 / exercises.offset_variance)
 
     def by_learner(self, values: Tensor) -> Tensor:
         """Sums of `values` (cells, d) over each learner's cells."""

@@ -1,0 +1,59 @@
+"""Mastery as a function of a learner's state.
+
+A learner's ability in a concept is their general ability, plus the rest of their mean log odds on its exercises over
+the exercises' mean slope. Mastery is the concept's share right at that ability, averaged over the posterior. So a
+concept costs the same however many exercises it has.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from app.core.cognitive.factors.links import Links
+from app.core.cognitive.factors.states import MOST_PAIRS, Exercises, States
+from app.core.cognitive.qmatrix import QMatrix
+
+LEAST_MEAN_SLOPE = 0.3  # log odds are divided by a slope to give an ability, and a flat concept has next to none
+KNOTS = 81
+KNOT_SPACING = 0.2
+LAST_PLACE = KNOTS - 1.001
+_nodes, _weights = np.polynomial.hermite_e.hermegauss(7)
+NODES, NODE_WEIGHTS = _nodes.astype(np.float32), (_weights / _weights.sum()).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Concepts:
+    """A row for each concept. `loadings` and `links` give a learner's ability in it, in knots from the middle one."""
+
+    loadings: Tensor  # (concepts, factors)
+    links: Links
+    share_right: Tensor  # (concepts, knots)
+
+    @classmethod
+    def of(cls, exercises: Exercises, q_matrix: QMatrix, curves: Callable[[Tensor], Tensor]) -> Self:
+        """`curves` takes abilities to each exercise's log odds."""
+        loadings, links = q_matrix.concept_means(exercises.loadings), exercises.links.concept_means(q_matrix)
+        loadings[:, 0].clamp_(min=LEAST_MEAN_SLOPE)
+        unit = loadings[:, :1] * KNOT_SPACING
+        knots = (torch.arange(KNOTS, device=unit.device) - KNOTS // 2) * KNOT_SPACING
+        share_right = q_matrix.concept_means(curves(knots).sigmoid())
+        return cls(loadings / unit, Links(links.concept, links.share / unit), share_right)
+
+    def mastery(self, states: States, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Its posterior mean and standard deviation, each (learners, concepts), by Gauss-Hermite quadrature."""
+        nodes, weights = self.loadings.new_tensor(NODES), self.loadings.new_tensor(NODE_WEIGHTS)
+        shape, moments = (len(states.mean), len(concepts)), []
+        for pair in torch.arange(shape[0] * shape[1], device=nodes.device).split(MOST_PAIRS):
+            concept = concepts.take(pair % shape[1])
+            found = states.project(pair // shape[1], self.loadings.index_select(0, concept), self.links.take(concept))
+            place = (found.mean[:, None] + found.variance.sqrt()[:, None] * nodes + KNOTS // 2).clamp_(0, LAST_PLACE)
+            below = place.long() + concept[:, None] * KNOTS
+            share = self.share_right.take(below).lerp_(self.share_right.take(below + 1), place.frac())
+            mean = share @ weights
+            moments.append(torch.stack([mean, ((share - mean[:, None]).square() @ weights).sqrt()]))
+        mastery, error = torch.cat(moments, dim=1).view(2, *shape)
+        return mastery, error
