@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from app.core.cognitive.responses import Responses
+from app.core.cognitive.responses import CPU, Responses
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,6 @@ def sample_learners(responses: Responses, enough: int, *, per_exercise: int, mos
     wanted = (per_exercise / responses.outcome_counts().sum(1).clamp_min(1)).clamp(enough / len(responses), 1)
     chance = responses.max_by_learner(wanted).clamp_min(enough / len(responses))
     chance *= min(1.0, most / float(chance @ responses.starts.diff().float()))
-    chosen = torch.rand(len(ones), generator=torch.Generator().manual_seed(0)).to(ones.device) < chance
+    chosen = torch.rand(len(ones), generator=torch.Generator().manual_seed(0), device=CPU).to(ones.device) < chance
     chosen[responses.learner[0]] = True  # a few very long histories must not leave the sample empty
     return Sample(chosen, responses.of_learners(chosen), 1 / chance[chosen])

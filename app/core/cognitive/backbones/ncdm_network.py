@@ -8,6 +8,7 @@ from torch import Tensor
 
 from app.core.cognitive.backbones.base import attenuation
 from app.core.cognitive.factors.links import Links
+from app.core.cognitive.responses import CPU
 from app.core.progress import Progress
 
 WIDTHS = (32, 16)
@@ -47,14 +48,16 @@ class Network:
     @classmethod
     def like_irt(cls, slope: Tensor, intercept: Tensor, links: Links, concepts: int) -> Self:
         """A network that starts near a 2PL. One that starts at random spends most of its training getting there."""
-        generator, (wide, narrow) = torch.Generator().manual_seed(0), WIDTHS
-        first = (0.25 + 0.5 * torch.rand(wide, generator=generator)).repeat(concepts + 1, 1)
-        second = torch.rand(wide, narrow, generator=generator) * 8 / wide
-        third = torch.rand(narrow, generator=generator) * 16 / narrow
-        biases = torch.linspace(-2, 2, wide), torch.linspace(-1, 1, narrow) - second.sum(0) / 2, -third.sum() / 2
-        layers = [
-            tensor.to(slope.device) for pair in zip((first, second, third), biases, strict=True) for tensor in pair
-        ]
+        generator, (wide, narrow), device = torch.Generator().manual_seed(0), WIDTHS, slope.device
+
+        def uniform(*shape: int) -> Tensor:
+            return torch.rand(shape, generator=generator, device=CPU).to(device)
+
+        first = (0.25 + 0.5 * uniform(wide)).repeat(concepts + 1, 1)
+        second, third = uniform(wide, narrow) * 8 / wide, uniform(narrow) * 16 / narrow
+        first_bias = torch.linspace(-2, 2, wide, device=device)
+        second_bias = torch.linspace(-1, 1, narrow, device=device) - second.sum(0) / 2
+        layers = first, first_bias, second, second_bias, third, -third.sum() / 2
         return cls((-intercept / slope)[:, None].repeat(1, links.width), slope.log(), *layers)
 
     def logits(self, ability: Tensor, exercise: Tensor, links: Links) -> Tensor:
@@ -75,7 +78,7 @@ class Network:
         optimiser = torch.optim.Adam(vars(network).values(), lr=RATE, fused=True)
         count, generator = len(examples.exercise), torch.Generator().manual_seed(0)
         scale, correct = attenuation(examples.variance), examples.correct.float()
-        batches = torch.randint(count, (steps, min(BATCH, count)), generator=generator).to(scale.device)
+        batches = torch.randint(count, (steps, min(BATCH, count)), generator=generator, device=CPU).to(scale.device)
         for step, batch in enumerate(batches):
             progress(step / steps)
             optimiser.param_groups[0]["lr"] = RATE * (1 - step / steps)

@@ -13,7 +13,7 @@ from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.prior import Prior
 from app.core.cognitive.factors.states import Exercises, Solver, States
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import Responses
+from app.core.cognitive.responses import CPU, Responses
 from app.core.cognitive.sampling import sample_learners
 from app.core.linear import outer
 from app.core.progress import Progress, part
@@ -74,7 +74,7 @@ def _first_guess(responses: Responses, concepts: int, factors: int, offsets: boo
     counts = responses.outcome_counts() + 1.0
     counts = torch.cat([counts, counts.mean(0, keepdim=True)])
     # Drawn on the CPU, so that every device starts alike.
-    noise = torch.randn(len(counts), factors + 1, generator=torch.Generator().manual_seed(0))
+    noise = torch.randn(len(counts), factors + 1, generator=torch.Generator().manual_seed(0), device=CPU)
     parameters = START_LOADING * noise.to(responses.device)
     parameters[:, 0], parameters[:, 1] = 1.2 * (counts[:, 1] / counts[:, 0]).log(), 1
     variance = counts.new_tensor(offset_variance.START * offsets)

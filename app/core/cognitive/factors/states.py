@@ -127,7 +127,7 @@ class Solver:
         self.correct, self.starts = responses.correct.float(), responses.starts[:-1]
         self.identity = torch.eye(factors.shape[1], device=factors.device)
         self.links = links.take(responses.exercise)
-        self.cells = _Cells(responses, self.links) if links.width else None
+        self.cells = _Cells(responses, self.links) if links.width and len(factors) else None
 
     def step(self, exercises: Exercises, variance: Tensor) -> States:
         """One Newton step, given the posterior variance of each response's log odds, (responses,)."""
