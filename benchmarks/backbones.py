@@ -1,0 +1,236 @@
+"""Measures every backbone's accuracy, intervals and speed, and prints Markdown tables.
+
+    python benchmarks/backbones.py DATA [--peer-python PYTHON]
+
+DATA has `assist2009`, `junyi`, `ecpe` and `timss2011_aut`, each with `responses.csv.gz` and `q_matrix.csv.gz`, and
+EduCDM's split of assist2009 as `as_published/a0910-{train,valid,test,item}.csv`. PYTHON has EduCDM installed. Times
+are CPU time on one thread.
+"""
+
+import argparse
+import csv
+import gzip
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from app.core import metrics
+from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.backbones.registry import BACKBONES
+from app.core.cognitive.cohort import Cohort
+from app.core.cognitive.responses import Responses
+from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.simulation import simulate
+from app.core.cognitive.training import pretrain
+from app.core.progress import ignore
+
+NAMES = (*BACKBONES, "auto")
+SETS = ("assist2009", "junyi", "ecpe", "timss2011_aut")
+PUBLISHED = {"EduCDM's NCDM, as published": 0.752, "EduCDM's KaNCD, as published": 0.768}
+Rows = NDArray[np.str_]
+
+
+@dataclass(frozen=True)
+class Split:
+    """A log to train on, and held-out responses. An exercise that the log lacks has the index one past its last."""
+
+    log: Log
+    q_pairs: list[tuple[str, str]]
+    test: Attempts
+
+    @classmethod
+    def of(cls, train: Rows, test: Rows, q_pairs: list[tuple[str, str]]) -> Self:
+        learner_ids, exercise_ids = np.union1d(train[:, 0], test[:, 0]), np.unique(train[:, 1])
+
+        def attempts(rows: Rows) -> Attempts:
+            known = np.isin(rows[:, 1], exercise_ids)
+            exercise = np.where(known, exercise_ids.searchsorted(rows[:, 1]), len(exercise_ids)).astype(np.int32)
+            learner = learner_ids.searchsorted(rows[:, 0]).astype(np.int32)
+            return Attempts(learner, exercise, rows[:, 2].astype(float) == 1)
+
+        return cls(Log(learner_ids.tolist(), exercise_ids.tolist(), attempts(train)), q_pairs, attempts(test))
+
+    @classmethod
+    def at_random(cls, folder: Path) -> Self:
+        rows, q_rows = read(folder / "responses.csv.gz"), read(folder / "q_matrix.csv.gz")
+        held_out = np.random.default_rng(11).random(len(rows)) < 0.2
+        return cls.of(rows[~held_out], rows[held_out], [(exercise, concept) for exercise, concept in q_rows.tolist()])
+
+    @classmethod
+    def as_published(cls, folder: Path) -> Self:
+        """Like EduCDM's figures, this does not train on the validation file."""
+        train, test, items = (read(folder / f"a0910-{name}.csv") for name in ("train", "test", "item"))
+        return cls.of(train, test, [(name, str(code)) for name, codes in items.tolist() for code in json.loads(codes)])
+
+    def trained(self, backbone: str) -> tuple[Scorer, Responses, float]:
+        """A scorer, the evidence of every learner, and the seconds that pretraining took."""
+        cohort, started = Cohort.of(self.log, self.q_pairs), time.process_time()
+        model = pretrain(cohort, backbone=backbone).model
+        seconds, scorer = time.process_time() - started, Scorer(model)
+        return scorer, scorer.evidence(self.log.attempts, len(self.log.learner_ids)), seconds
+
+
+def read(path: Path) -> Rows:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
+        return np.array(list(csv.reader(file))[1:])
+
+
+def auc(score: NDArray[np.float32], correct: NDArray[np.bool_]) -> float:
+    return metrics.auc(torch.as_tensor(score), torch.as_tensor(correct)) or 0.0
+
+
+def show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    print(f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+
+
+def copied_learners(split: Split) -> NDArray[np.bool_]:
+    """Those who share 20 or more wrong answers with another learner, and agree on 98% of what both answered."""
+    sides, shape = (split.log.attempts, split.test), (len(split.log.learner_ids), len(split.log.exercise_ids) + 1)
+    known = [side.take(side.exercise < shape[1] - 1) for side in sides]
+    learner, exercise, correct = map(
+        np.concatenate, zip(*((a.learner, a.exercise, a.correct) for a in known), strict=True)
+    )
+    right, wrong = (csr_array((mask.astype(np.int32), (learner, exercise)), shape) for mask in (correct, ~correct))
+    both_right, both_wrong, shared = ((side @ side.T).toarray() for side in (right, wrong, right + wrong))
+    np.fill_diagonal(both_wrong, 0)
+    copied: NDArray[np.bool_] = ((both_wrong >= 20) & (both_right + both_wrong >= 0.98 * shared)).sum(1) > 0
+    return copied
+
+
+def degree_of_agreement(scorer: Scorer, evidence: Responses, test: Attempts) -> float:
+    """Of two learners who differ on a held-out exercise, how often the one who is right has the higher mastery.
+
+    Pairs are pooled within each concept, and the concepts are averaged.
+    """
+    mastery, q_matrix = scorer.diagnose(evidence).share_right[:, 1:], scorer.model.backbone.q_matrix
+    agreed, pairs = np.zeros((2, mastery.shape[1]))
+    for exercise, concept in zip(q_matrix.exercise.tolist(), q_matrix.concept.tolist(), strict=True):
+        own = test.take(np.flatnonzero(test.exercise == exercise))
+        lead = mastery[own.learner[own.correct], concept, None] - mastery[own.learner[~own.correct], concept]
+        agreed[concept] += np.sum(lead > 0)
+        pairs[concept] += np.sum(lead != 0)
+    return float(np.mean(agreed[pairs > 0] / pairs[pairs > 0]))
+
+
+def diagnosis_time(scorer: Scorer) -> float:
+    """The median microseconds from one learner's 30 attempts to a diagnosis with every concept."""
+    random, bank, times = np.random.default_rng(0), len(scorer.exercise_index), []
+    for _ in range(500):
+        exercise = random.choice(bank, min(30, bank), replace=False).astype(np.int32)
+        attempts = Attempts(np.zeros_like(exercise), exercise, random.random(len(exercise)) < 0.6)
+        started = time.perf_counter()
+        scorer.diagnose(scorer.evidence(attempts, 1))
+        times.append(time.perf_counter() - started)
+    return float(np.median(times)) * 1e6
+
+
+def on_public_sets(splits: dict[str, Split]) -> None:
+    accuracy, speed = ({name: [f"`{name}`"] for name in NAMES} for _ in range(2))
+    for split in splits.values():
+        times = {}
+        for name in NAMES:
+            scorer, evidence, seconds = split.trained(name)
+            chance = scorer.predict(evidence, split.test.learner, split.test.exercise).probability
+            chosen = f", `{scorer.model.backbone.name}`" if name == "auto" else ""
+            accuracy[name].append(f"{auc(chance, split.test.correct):.4f} ({seconds:.1f} s{chosen})")
+            times[name] = diagnosis_time(scorer)
+            speed[name].append(f"{times[name]:.0f} us ({times[name] / times['irt']:.1f}x)")
+    show("AUC on a random fifth, and time to pretrain", ["Backbone", *splits], accuracy.values())
+    show("Time of one diagnosis", ["Backbone", *splits], speed.values())
+
+
+def on_published_split(split: Split) -> None:
+    copied, test = copied_learners(split), split.test
+    single, bank, rows = ~copied[test.learner], np.arange(len(split.log.exercise_ids), dtype=np.int32), []
+    for name in NAMES:
+        scorer, evidence, _ = split.trained(name)
+        chance = scorer.predict(evidence, test.learner, test.exercise).probability
+        some = evidence.of_learners(torch.arange(evidence.learner_count) % 10 == 0)
+        learner = np.arange(some.learner_count, dtype=np.int32).repeat(len(bank))
+        whole_bank = scorer.predict(some, learner, np.tile(bank, some.learner_count)).probability
+        gap = np.abs(whole_bank.reshape(-1, len(bank)).mean(1) - scorer.diagnose(some).share_right[:, 0])
+        figures = auc(chance, test.correct), auc(chance[single], test.correct[single])
+        rows.append(
+            [f"`{name}`", *(f"{figure:.3f}" for figure in (*figures, degree_of_agreement(scorer, evidence, test)))]
+        )
+        rows[-1].append(f"{gap.mean():.3f}, {gap.max():.3f}")
+    rows += [[name, f"{figure:.3f}", "", "", ""] for name, figure in PUBLISHED.items()]
+    header = ["Backbone", "AUC", "AUC without copied learners", "DOA", "Proficiency gap: mean, largest"]
+    show("EduCDM's split of assist2009", header, rows)
+    print(f"{copied.sum()} of {len(copied)} learners are copies, with {1 - single.mean():.0%} of the test responses.\n")
+
+
+def on_simulations() -> None:
+    cohorts = {
+        "No offsets": simulate(3000, 60, 30, concepts=6),
+        "Offsets": simulate(3000, 60, 30, concepts=6, concept_spread=0.6),
+        "Offsets, two concepts an exercise": simulate(1500, 300, 200, concepts=6, concepts_each=2, concept_spread=0.8),
+    }
+    rising, rows = simulate(1000, 400, 200, concepts=6, gain=1), []
+    for name in NAMES:
+        rows.append([f"`{name}`"])
+        for truth in cohorts.values():
+            scorer, evidence, _ = Split(truth.log, truth.q_pairs, truth.log.attempts).trained(name)
+            found = scorer.diagnose(evidence)
+            ability = np.abs(found.ability - truth.ability) / found.ability_standard_error
+            mastery = np.abs(found.share_right[:, 1:] - truth.mastery()) / found.standard_error[:, 1:]
+            rows[-1].append(f"{np.mean(ability < 1.645):.0%}, {np.mean(mastery < 1.645):.0%}")
+        scorer, evidence, _ = Split(rising.log, rising.q_pairs, rising.log.attempts).trained(name)
+        weighted, equal = (
+            scorer.diagnose(e).ability - rising.ability for e in (evidence, replace(evidence, weight=None))
+        )
+        rows[-1].append(f"{np.linalg.norm(weighted) / np.linalg.norm(equal):.2f}")
+    show("Cover of 90% intervals (ability, mastery)", ["Backbone", *cohorts, "Error with recency over without"], rows)
+
+
+def against_educdm(split: Split, python: str) -> None:
+    cohort, test, rows = Cohort.of(split.log, split.q_pairs), split.test, []
+    q_matrix = np.zeros((len(cohort.exercise_ids) + 1, len(cohort.q_matrix.concept_ids)), np.float32)
+    q_matrix[cohort.q_matrix.exercise, cohort.q_matrix.concept] = 1
+    train, held_out = (np.stack([side.learner, side.exercise, side.correct]) for side in (split.log.attempts, test))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "split.npz")
+        np.savez(path, train=train, test=held_out, q_matrix=q_matrix, learners=len(cohort.learner_ids))
+        for name in ("irt", "mirt", "ncdm"):
+            command = [python, str(Path(__file__).with_name("educdm_peer.py")), name, str(path)]
+            epochs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+            best = max(reached for _, reached in epochs)
+            theirs = next(seconds for seconds, reached in epochs if reached >= best - 0.001)
+            own, started = Cohort.of(split.log, split.q_pairs), time.process_time()
+            backbone = BACKBONES[name].fit(own.responses, own.q_matrix, ignore)
+            learners, ours = backbone.infer(own.responses), time.process_time() - started
+            logits = backbone.logits(learners, torch.as_tensor(test.learner), torch.as_tensor(test.exercise))
+            reached = auc(logits.numpy(), test.correct)
+            ratio = f"{theirs / ours:.0f}x" if reached >= best else "not reached"
+            rows.append([f"`{name}`", f"{best:.4f}", f"{theirs:.1f} s", f"{reached:.4f}", f"{ours:.2f} s", ratio])
+    header = ["Backbone", "EduCDM's best AUC", "Its time to within 0.001", "AUC", "Time to fit and score", "Speed-up"]
+    show("Against EduCDM on timss2011_aut", header, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peer-python", help="without it, the race against EduCDM is left out")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    splits = {name: Split.at_random(arguments.data / name) for name in SETS}
+    on_public_sets(splits)
+    on_published_split(Split.as_published(arguments.data / "as_published"))
+    on_simulations()
+    if arguments.peer_python:
+        against_educdm(splits["timss2011_aut"], arguments.peer_python)
+
+
+if __name__ == "__main__":
+    main()
