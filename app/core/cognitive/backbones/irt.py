@@ -4,11 +4,11 @@ This is FairWISA Eq. 17 with its sign mended, so that the chance rises with abil
 -intercept / slope.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,11 +16,15 @@ from app.core.cognitive.backbones.base import (
     ABILITY_GRID,
     GRID_LOG_PRIOR,
     Backbone,
+    Floats,
+    Indexes,
     Learners,
+    Logistic,
     Profile,
+    attenuation,
     bank_and_concept_means,
 )
-from app.core.cognitive.backbones.irt_estimation import estimate, outcome_log_chances
+from app.core.cognitive.backbones.irt_estimation import Form, estimate, outcome_log_chances
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
 from app.core.progress import Progress
@@ -34,6 +38,7 @@ class Irt(Backbone):
     """Scores learners by their exact posterior, under which a right answer raises every rising function of ability."""
 
     name = "irt"
+    form: ClassVar[Form] = Form()
 
     parameters: Tensor  # (exercises + 1, 2): slope and intercept. The last row is the prior's mean.
     prior_variance: Tensor  # (2,)
@@ -42,7 +47,7 @@ class Irt(Backbone):
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
         begun = None if start is None else (start.parameters, start.prior_variance)
-        return cls(*estimate(responses, progress, begun), q_matrix)
+        return cls(*estimate(responses, progress, begun, cls.form), q_matrix)
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], q_matrix: QMatrix) -> Self:
@@ -52,41 +57,70 @@ class Irt(Backbone):
         return {"parameters": self.parameters, "prior_variance": self.prior_variance}
 
     def infer(self, responses: Responses) -> Learners:
-        mean, variance = self._moments(responses, self._ability_powers)
-        return Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
+        mean, square = self._expectations(responses, self._ability_powers).unbind(1)
+        return Learners(mean, (square - mean.square()).clamp_min(LEAST_VARIANCE))
 
-    def profile(self, responses: Responses) -> Profile:
-        mean, variance = self._moments(responses, self._profile_powers)
-        learners = Learners(mean[:, 0], variance[:, 0].clamp_min(LEAST_VARIANCE))
-        return Profile(learners, mean[:, 1:], variance[:, 1:].clamp_min(0).sqrt())
+    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
+        powers = self._profile_powers
+        if concepts is not None:
+            powers = powers.take(np.append([0, 1], concepts + 2), axis=2)
+        powers = powers.reshape(len(powers), -1)
+        if responses.learner_count == 1:
+            sums = self._posterior_alone(responses)[None] @ powers
+        else:
+            sums = self._expectations(responses, torch.from_numpy(powers)).numpy()
+        mean, square = sums[:, : sums.shape[1] // 2], sums[:, sums.shape[1] // 2 :]
+        variance = np.maximum(square - mean * mean, 0)
+        return Profile(mean[:, 0], np.maximum(variance[:, 0], LEAST_VARIANCE), mean[:, 1:], np.sqrt(variance[:, 1:]))
 
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
-        return _averaged_logit(*self._gather(learners, learner, exercise))
+        return self._answered(_averaged_logit(*self._gather(learners, learner, exercise)), exercise)
 
     def left_out_logits(self, learners: Learners, responses: Responses) -> Tensor:
         slope, intercept, ability, variance = self._gather(learners, responses.learner, responses.exercise)
         # One Newton step takes the response's own pull and information out of the posterior.
-        chance = _averaged_logit(slope, intercept, ability, variance).sigmoid()
-        variance = 1 / (1 / variance - slope.square() * chance * (1 - chance)).clamp_min(1)
-        ability = ability - variance * slope * (responses.correct.float() - chance)
-        return _averaged_logit(slope, intercept, ability, variance)
+        residual, information = self._site(_averaged_logit(slope, intercept, ability, variance), responses)
+        variance = 1 / (1 / variance - slope.square() * information).clamp_min(1)
+        ability = ability - variance * slope * residual
+        return self._answered(_averaged_logit(slope, intercept, ability, variance), responses.exercise)
 
     def curves(self, ability: Tensor) -> Tensor:
-        return torch.addcmul(self.parameters[:, 1:], self.parameters[:, :1], ability)
+        return self.form.curves(self.parameters, ability)
+
+    def logistic(self) -> Logistic:
+        return Logistic(self.parameters[:, 0], self.parameters[:, 1], torch.zeros_like(self.parameters[:, 0]))
+
+    def _answered(self, knowing: Tensor, exercise: Tensor) -> Tensor:
+        """From the log odds of knowing the answer to those of giving it."""
+        return knowing
+
+    def _site(self, knowing: Tensor, responses: Responses) -> tuple[Tensor, Tensor]:
+        """The slope of each response's log likelihood in the log odds of knowing, and its information."""
+        chance = knowing.sigmoid()
+        return responses.correct.float() - chance, chance * (1 - chance)
 
     def _gather(self, learners: Learners, learner: Tensor, exercise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T.contiguous())
+        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T[:2].contiguous())
         ability, variance = (row.contiguous().index_select(0, learner) for row in (learners.ability, learners.variance))
         return slope, intercept, ability, variance
 
-    def _moments(self, responses: Responses, powers: Tensor) -> tuple[Tensor, Tensor]:
-        """The posterior mean and variance (learners, d) of d functions, given them and their squares (grid, 2d)."""
+    def _expectations(self, responses: Responses, functions: Tensor) -> Tensor:
+        """The posterior means (learners, d) of d functions of ability, (grid, d)."""
         sums = [
-            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ powers
+            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ functions
             for block in responses.blocks()
         ]
-        mean, square = torch.cat(sums).chunk(2, dim=1)
-        return mean, square - mean.square()
+        return torch.cat(sums)
+
+    def _posterior_alone(self, responses: Responses) -> Floats:
+        """One learner's posterior, (grid,). On arrays this small, NumPy takes a fraction of torch's time."""
+        terms = self._log_chances.numpy().take(2 * responses.exercise.numpy() + responses.correct.numpy(), axis=0)
+        weight = np.ones(len(terms), np.float32) if responses.weight is None else responses.weight.numpy()
+        log_mass = weight @ terms + self._log_prior.numpy()
+        # The floor keeps clear of subnormal numbers, which are slow to multiply.
+        mass: Floats = np.exp(np.maximum(log_mass - log_mass.max(), -50))
+        mass /= mass.sum()
+        return mass
 
     @cached_property
     def _grid(self) -> Tensor:
@@ -104,18 +138,16 @@ class Irt(Backbone):
 
     @cached_property
     def _ability_powers(self) -> Tensor:
-        return _with_squares(self._grid[None])
+        return torch.stack([self._grid, self._grid.square()], dim=1)
 
     @cached_property
-    def _profile_powers(self) -> Tensor:
+    def _profile_powers(self) -> Floats:
+        """Ability and the shares right, and their squares, (grid, 2, 2 + concepts)."""
         shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
-        return _with_squares(torch.cat([self._grid[None], shares]))
-
-
-def _with_squares(functions: Tensor) -> Tensor:
-    return torch.cat([functions, functions.square()]).T.contiguous()
+        functions = torch.cat([self._grid[None], shares]).T
+        return torch.stack([functions, functions.square()], dim=1).contiguous().numpy()
 
 
 def _averaged_logit(slope: Tensor, intercept: Tensor, ability: Tensor, variance: Tensor) -> Tensor:
     """The log odds of the chance averaged over a normal ability, by the probit approximation."""
-    return torch.addcmul(intercept, slope, ability) * (slope.square() * variance).mul_(math.pi / 8).add_(1).rsqrt_()
+    return torch.addcmul(intercept, slope, ability) * attenuation(slope.square() * variance)
