@@ -1,0 +1,45 @@
+"""Predictions from a version, on the CPU."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from app.core.progress import Progress, ignore
+from app.core.tabular.encoding import OTHER
+from app.core.tabular.layers import in_blocks
+from app.core.tabular.model import Model
+from app.core.tabular.table import Table
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry for each record, in the order given."""
+
+    probability: NDArray[np.float64]
+    fair_probability: NDArray[np.float64] | None
+    predicted: NDArray[np.bool_]
+    unseen: dict[int, list[str]]
+    """By row, the columns whose category the version does not know: new, or too rare to be named. Most have none."""
+
+
+class Scorer:
+    """Holds no state between calls, so threads may share one."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def predict(self, table: Table, progress: Progress = ignore) -> Predictions:
+        """Raises UnsuitableDataError if one of `Model.columns` is absent or of the other type."""
+        encoder, network, fair = self.model.encoder, self.model.network, self.model.fair
+        tokens = encoder.encode(table)
+        unseen: dict[int, list[str]] = {}
+        for row, column in np.argwhere(tokens == encoder.starts + OTHER).tolist():
+            unseen.setdefault(row, []).append(encoder.names[column])
+        logit = in_blocks(partial(fair.head, network) if fair else network, torch.from_numpy(tokens), progress)
+        chance = logit.double().sigmoid().numpy()
+        if fair is None:
+            return Predictions(chance, None, chance >= self.model.threshold, unseen)
+        return Predictions(fair.calibration(logit).sigmoid().numpy(), chance, chance >= fair.threshold, unseen)
