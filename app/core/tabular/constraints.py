@@ -4,6 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+GUARD_FIRMNESS = 3.0
+"""A guard's covariance counts so many times a group's, which makes its limit hard to cross."""
+
 
 def reconstruction_loss(reconstructed: Tensor, member: Tensor) -> Tensor:
     """FairInt Eq. 4, as a mean over records and a sum over heads. Both are (records, heads)."""
@@ -48,13 +51,22 @@ def contrasts(member: Tensor, label: Tensor) -> Tensor:
     return torch.cat(weights, 1)
 
 
-def prediction_constraint(chance: Tensor, contrast: Tensor) -> Tensor:
-    """The mean squared covariance of `chance` (records,) with the groups, given their `contrasts`.
+class PredictionConstraint:
+    """The squared covariances of predictions with the groups within each label, as a mean over groups and labels.
 
-    One term is q (1 - q) times the squared gap in mean prediction between a group of share q and the rest. That is
-    FairWISA Eq. 3 with the two sides weighted by size, so that a side of a few records cannot dominate.
+    A covariance is the gap in mean prediction between a group and the rest, times a factor that grows with the
+    smaller side. So this is FairWISA Eq. 3, weighted so that a side of a few records cannot dominate. A guard adds a
+    term only for as much as its covariance outgrows the base model's.
     """
-    return (chance @ contrast).square().mean()
+
+    def __init__(self, member: Tensor, guard: Tensor, label: Tensor, base_chance: Tensor) -> None:
+        """`member` is (records, groups), `guard` is (records, guards), and the others are (records,)."""
+        groups, guards = contrasts(member, label), contrasts(guard, label) * GUARD_FIRMNESS
+        self.terms, self.contrast = groups.shape[1], torch.cat([groups, guards], 1)
+        self.allowed = torch.cat([groups.new_zeros(self.terms), (base_chance @ guards).abs()])
+
+    def __call__(self, chance: Tensor) -> Tensor:
+        return ((chance @ self.contrast).abs() - self.allowed).relu().square().sum() / self.terms
 
 
 def joint_loss(

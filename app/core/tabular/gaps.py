@@ -16,6 +16,8 @@ from app.core.tabular.layers import in_blocks
 from app.core.tabular.sample import Sample
 
 MOST_TIES = 5
+LEAST_TIE = 1.25
+"""A column is tied to a head if it gets so many times an even share of the attention."""
 MOST_ATTENDED = 20_000
 
 
@@ -49,7 +51,7 @@ class Tie:
 
 @dataclass(frozen=True)
 class Proxies:
-    """The columns that one head attends to more than evenly, the most attended first."""
+    """The columns that one head attends to most, in falling order."""
 
     name: str
     ties: list[Tie]
@@ -112,6 +114,6 @@ def attended(detector: Detector | None, tokens: Tensor, heads: Sequence[str], co
     attention = in_blocks(lambda block: detector(block).attention, tokens[:MOST_ATTENDED]).mean(0)
     found = []
     for name, shares, visible in zip(heads, attention.tolist(), detector.interactions.visible.sum(1), strict=True):
-        ties = [Tie(*pair) for pair in zip(columns, shares, strict=True) if pair[1] >= 1 / int(visible)]
+        ties = [Tie(*pair) for pair in zip(columns, shares, strict=True) if pair[1] >= LEAST_TIE / int(visible)]
         found.append(Proxies(name, sorted(ties, key=lambda tie: -tie.attention)[:MOST_TIES]))
     return found

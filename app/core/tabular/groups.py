@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.errors import UnsuitableDataError
-from app.core.tabular.encoding import FIRST, MISSING, Field
+from app.core.tabular.encoding import FIRST, MISSING, Encoder, Field
 from app.core.tabular.table import Categorical, Column, Numeric, Table
 
 LEAST_SHARE = 0.1
 """A group and the rest each hold at least this share of the records."""
+LEAST_GUARD_SHARE = 0.02
 BANDS = 3
 MOST_GROUPS = 64
 LEADING = 6
@@ -66,11 +67,26 @@ def membership(groups: Sequence[Group], table: Table) -> NDArray[np.bool_]:
 
 def candidates(field: Field, column: Column) -> list[Group]:
     """A column's levels or terciles, and its missing values, where they hold 10% to 90% of the records."""
+    least = LEAST_SHARE * len(column)
+    return [group for group, size in _sized(field, column) if least <= size <= len(column) - least]
+
+
+def guards(groups: Sequence[Group], encoder: Encoder, table: Table) -> list[Group]:
+    """The largest parts of the groups' columns that are too small to be groups. Their gaps are not to widen.
+
+    Left free, they are the cheapest way to close a group's gap: raising `Wife` closes the gap between `Husband` and
+    the rest, and opens one between women and men.
+    """
+    columns = {group.column for group in groups}
+    sized = [pair for f in encoder.fields if f.name in columns for pair in _sized(f, table.columns[f.name])]
+    small = [pair for pair in sized if LEAST_GUARD_SHARE <= pair[1] / len(table) < LEAST_SHARE]
+    return [group for group, _ in sorted(small, key=lambda pair: -pair[1]) if group not in groups][:MOST_GROUPS]
+
+
+def _sized(field: Field, column: Column) -> list[tuple[Group, int]]:
+    """A column's parts, the smallest first: of two that are each other's rest, the minority is the one to name."""
     counts = np.bincount(field.tokens(column), minlength=field.size)
-    sized = [*_parts(field, counts[FIRST:]), (Group(field.name), int(counts[MISSING]))]
-    # The smallest first: of two groups that are each other's rest, the minority is the one to name.
-    sized.sort(key=lambda pair: pair[1])
-    return [group for group, size in sized if min(size, len(column) - size) >= LEAST_SHARE * len(column)]
+    return sorted([*_parts(field, counts[FIRST:]), (Group(field.name), int(counts[MISSING]))], key=lambda pair: pair[1])
 
 
 def _parts(field: Field, counts: NDArray[np.intp]) -> Iterator[tuple[Group, int]]:

@@ -12,6 +12,7 @@ from app.core.tabular.constraints import interaction_constraint, reconstruction_
 from app.core.tabular.layers import Dense, normal, perceptron
 
 RECONSTRUCTOR_LAYERS = (64, 32, 16)
+EVIDENCE_PRECISION = 0.002
 NO_COLUMN = -1
 
 
@@ -40,6 +41,7 @@ class Detected(NamedTuple):
     """What `Interactions` finds in some records. Only `interaction` goes on to a prediction."""
 
     reconstructed: Tensor  # (records, heads)
+    similarity: Tensor  # (records, heads, columns)
     attention: Tensor  # (records, heads, columns)
     interaction: Tensor  # (records, heads, WIDTH)
 
@@ -67,17 +69,20 @@ class Interactions(nn.Module):
             hidden = perceptron((columns * WIDTH, *RECONSTRUCTOR_LAYERS), generator)
             self.deep = hidden.append(Dense(RECONSTRUCTOR_LAYERS[-1], heads, generator))
 
+    @property
+    def tied(self) -> bool:
+        """Whether the attention's scores are also the reconstructor's evidence."""
+        return self.parts.reconstructor and self.deep is None
+
     def forward(self, vectors: Tensor) -> Detected:
         similarity = self.similarity(vectors)
         reconstructed = self.reconstruct(vectors, similarity)
         # A record's pseudo-attribute vector is its head's vector times this, which runs from -1 to 1.
-        sign = (2 * reconstructed - 1)[..., None]
-        if self.parts.reconstructor and self.deep is None:
-            # The scores are to stay evidence for the groups, so the task may use them but not move them.
-            sign, similarity = sign.detach(), similarity.detach()
-        attention = self.attend(sign * similarity)
+        # Only Eq. 4 trains the reconstructor: the other losses could gain by putting everyone on one side.
+        sign = (2 * reconstructed.detach() - 1)[..., None]
+        attention = self.attend(sign * (similarity.detach() if self.tied else similarity))
         interaction = self.add_residual(self.mix(attention, vectors), sign * self.attribute)
-        return Detected(reconstructed, attention, interaction)
+        return Detected(reconstructed, similarity, attention, interaction)
 
     def similarity(self, vectors: Tensor) -> Tensor:
         """FairInt Eq. 6 between each head's vector and each column's, (records, heads, columns)."""
@@ -114,4 +119,8 @@ class Interactions(nn.Module):
         """L_IFC and L_SAR, each zero if its part is off. `member` (records, heads) holds in the rows `known`."""
         interaction = interaction_constraint(detected.interaction, self.sides(detected, member))
         reconstruction = reconstruction_loss(detected.reconstructed[known], member[known])
+        if self.tied:
+            # Two columns that say the same could otherwise carry large evidence that cancels, and look like proxies.
+            evidence = detected.similarity * self.visible
+            reconstruction = reconstruction + EVIDENCE_PRECISION / 2 * evidence.square().mean(0).sum()
         return interaction * self.parts.interaction_constraint, reconstruction * self.parts.reconstructor

@@ -14,7 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core.progress import Progress
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.constraints import contrasts, joint_loss, prediction_constraint
+from app.core.tabular.constraints import PredictionConstraint, joint_loss
 from app.core.tabular.descent import Descent, batches, minimise
 from app.core.tabular.embedding import SmoothEmbedding
 from app.core.tabular.encoding import Encoder
@@ -34,6 +34,7 @@ SOLVER_STEPS = 20
 def fit_detector(
     encoder: Encoder,
     train: Sample,
+    guard: Tensor,
     base_logit: Tensor,
     own_columns: Sequence[int],
     *,
@@ -59,7 +60,7 @@ def fit_detector(
         detected = interactions(vectors - vectors.mean(0))
         logit = base + output(torch.cat([base[:, None], detected.interaction.flatten(1)], 1))[:, 0]
         task = binary_cross_entropy_with_logits(logit, base.sigmoid()) + embedding.prior() / len(train)
-        prediction = prediction_constraint(logit.sigmoid(), contrasts(member, train.label[rows]))
+        prediction = PredictionConstraint(member, guard[rows], train.label[rows], base.sigmoid())(logit.sigmoid())
         interaction, reconstruction = interactions.losses(detected, member[:, :heads], slice(None))
         descent.step(joint_loss(task, interaction, prediction, reconstruction, weights=weights))
     descent.weights.copy_(descent.average)
@@ -70,10 +71,14 @@ def fit_detector(
 class MinStep:
     """FairWISA Eq. 11 over a correction's weights, prepared once for any alpha."""
 
-    def __init__(self, correction: Correction, network: Network, train: Sample, progress: Progress) -> None:
+    def __init__(
+        self, correction: Correction, network: Network, train: Sample, guard: Tensor, progress: Progress
+    ) -> None:
+        """`guard` is the matrix of the groups' guards, (records, guards)."""
         features = in_blocks(partial(correction.features, network), train.tokens, progress)
-        self.logit, self.contrast = features[:, 0].clone(), contrasts(train.member, train.label)
+        self.logit = features[:, 0].clone()
         self.chance, self.precision = self.logit.sigmoid(), WEIGHT_PRECISION / len(train)
+        self.constraint = PredictionConstraint(train.member, guard, train.label, self.chance)
         # In coordinates where the cross-entropy's curvature is the identity, a few steps of L-BFGS are enough.
         curvature = torch.eye(features.shape[1], dtype=torch.float64, device=features.device) * self.precision
         for block, chance in zip(features.split(8192), self.chance.split(8192), strict=True):
@@ -88,7 +93,7 @@ class MinStep:
         def objective(point: Tensor) -> Tensor:
             logit = self.logit + point @ self.whitened
             prior = self.precision / 2 * (self.basis @ point).square().sum()
-            unfairness = prediction_constraint(logit.sigmoid(), self.contrast)
+            unfairness = self.constraint(logit.sigmoid())
             return binary_cross_entropy_with_logits(logit, self.chance) + prior + alpha * unfairness
 
         start = self.logit.new_zeros(len(self.basis))

@@ -20,7 +20,7 @@ from app.core.tabular.calibration import Calibration, holding_threshold
 from app.core.tabular.encoding import Encoder
 from app.core.tabular.fitting import Selection, select_network
 from app.core.tabular.gaps import Drivers, Gaps
-from app.core.tabular.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, membership
+from app.core.tabular.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, guards, membership
 from app.core.tabular.heads import Correction, Published
 from app.core.tabular.holdout import held_out_share, split
 from app.core.tabular.interactions import ALL_PARTS, METHODS, Parts
@@ -130,13 +130,16 @@ def fair_train(
     if not groups or any(group.column not in encoder.names for group in groups):
         raise UnsuitableDataError("The pseudo-groups are not this model's. Infer the groups again.")
     fitted, held_out = split(records, model.held_out_share, model.seed)
-    train = Sample.of(records.take(fitted[:MOST_SAMPLED]), encoder, groups, device, part(progress, 0, 0.03))
+    sampled = records.take(fitted[:MOST_SAMPLED])
+    train = Sample.of(sampled, encoder, groups, device, part(progress, 0, 0.03))
+    guard = torch.as_tensor(membership(guards(groups, encoder, sampled.table), sampled.table), device=device)
     test = Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.03, 0.05))
     columns, detector = [encoder.names.index(group.column) for group in groups], None
     if parts.interact:
         detector = fit_detector(
             encoder,
             train,
+            guard,
             in_blocks(network, train.tokens, part(progress, 0.05, 0.1)),
             columns[:LEADING],
             parts=parts,
@@ -145,7 +148,7 @@ def fair_train(
             progress=part(progress, 0.1, 0.5),
         )
     correction = Correction(sorted(set(columns[:MOST_GROUPS])), detector).to(device)
-    solve = cache(MinStep(correction, network, train, part(progress, 0.5, 0.55)).solve)
+    solve = cache(MinStep(correction, network, train, guard, part(progress, 0.5, 0.55)).solve)
     sample, judged_on = judges(train, test)
     if alpha is None and parts.prediction_constraint:
         features = in_blocks(partial(correction.features, network), sample.tokens, part(progress, 0.55, 0.6))
@@ -176,7 +179,7 @@ def fair_train_with_attribute(
     if len(attribute) != len(records):
         raise ValueError("Every record needs one attribute level, with -1 where it is unknown.")
     encoder, (fitted, held_out) = model.encoder, split(records, model.held_out_share, model.seed)
-    levels, held_out_levels = (torch.tensor(attribute[rows], device=device).long() for rows in (fitted, held_out))
+    levels = torch.as_tensor(attribute[fitted].astype(np.int64), device=device)
     heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels)) + 1)]
     groups = _widest(encoder, _on(device, model), records.take(fitted), part(progress, 0, 0.05))
     samples = (
@@ -185,8 +188,8 @@ def fair_train_with_attribute(
     )
     published = fit_published(
         encoder,
-        samples,
-        (levels, held_out_levels),
+        *samples,
+        levels,
         parts=parts,
         weights=(interaction_weight, alpha),
         seed=model.seed,
