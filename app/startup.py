@@ -1,6 +1,7 @@
 """What every fairdiag process does as it starts."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
+from app.core.errors import NoDeviceError, UnsuitableDataError
 from app.problems import ProblemError
 from app.settings import Settings, SetupError
 
@@ -17,12 +19,14 @@ WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own
 @contextmanager
 def running() -> Iterator[Settings]:
     """Sets up logging, gives the settings, and turns what the operator can mend into a message and an exit status."""
+    # By default torch's idle threads spin, which on shared cores starves other processes and each other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for name in ("app", "worker"):
         logging.getLogger(name).setLevel(logging.INFO)
     try:
         yield _settings()
-    except (SetupError, ProblemError, OSError) as error:
+    except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:
         sys.exit(f"fairdiag: {error}")
     except OperationalError as error:
         sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{error.orig}")

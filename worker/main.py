@@ -12,7 +12,7 @@ from celery import signals
 
 from app.core.devices import choose_device
 from app.services.queue import RUN_JOB, make_celery
-from app.settings import Settings, SetupError
+from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import migrate
 from worker.runner import run_job
@@ -22,10 +22,7 @@ logger = logging.getLogger(__name__)
 
 def work(settings: Settings, *, supervised: bool) -> None:
     """Runs jobs one at a time until it is told to stop."""
-    try:
-        device = choose_device(settings.device)
-    except RuntimeError as error:
-        raise SetupError(str(error)) from None
+    device = choose_device(settings.device)
     torch.set_flush_denormal(True)  # posteriors underflow in their tails, and denormal arithmetic is slow
     database, celery, stopping = Database(settings), make_celery(settings, timeout=None), threading.Event()
     migrate(database)

@@ -6,21 +6,12 @@ from contextlib import contextmanager
 import torch
 from sqlalchemy import Connection, RowMapping
 
-from app.core.cognitive.cohort import Cohort
 from app.core.progress import Progress
-from app.services import datasets, jobs, logs, pseudo_groups, registry
-from app.services.job_requests import (
-    REQUESTS,
-    FairOptions,
-    FairTrain,
-    GroupInference,
-    GroupOptions,
-    Pipeline,
-    PretrainOptions,
-)
+from app.services import datasets, jobs, pseudo_groups, registry
+from app.services.job_requests import REQUESTS, FairOptions, FairTrain, GroupInference, GroupOptions, Pipeline, Pretrain
+from app.services.kinds import TRAINERS
 from app.services.registry import Draft, Lineage
-from app.services.response_steps import ResponseTrainer
-from app.services.trainer import Groups, Trained, Trainer
+from app.services.trainer import Groups, Trainer
 from app.storage.schema import now
 from worker.lease import Lease
 
@@ -31,85 +22,72 @@ class Steps:
     """Runs one claimed job to its end. `check` is called often, and stops the job by raising."""
 
     def __init__(self, lease: Lease, device: torch.device, check: Callable[[], None]) -> None:
-        self.lease, self.job, self.device, self.check = lease, lease.job, device, check
-        self.database = lease.database
+        self.lease, self.job, self.database, self.check = lease, lease.job, lease.database, check
         self.request = REQUESTS.validate_python(self.job["request"])
         self.result: dict[str, int] = dict(self.job["result"] or {})
+        self._progress("loading", 0, 0)(0)
+        self.trainer = self._load(device)
 
     def run(self) -> None:
-        request = self.request
-        self._progress("loading", 0, 0)(0)
-        trainer = self._load()
+        request, result = self.request, self.result
         if isinstance(request, Pipeline):
-            if "base_version" not in self.result:
-                self._pretrain(trainer, request, self._progress("pretrain", LOADING, 0.6))
-            if "pseudo_groups" not in self.result:
+            if "base_version" not in result:
+                self._pretrain(request, self._progress("pretrain", LOADING, 0.6))
+            if "pseudo_groups" not in result:
                 groups = GroupInference(
-                    kind="group-inference", model=request.model, base_version=self.result["base_version"]
+                    kind="group-inference", model=request.model, base_version=result["base_version"]
                 )
-                self._infer_groups(trainer, groups, request, self._progress("group-inference", 0.6, 0.7))
-            fair = FairTrain(kind="fair-train", model=request.model, pseudo_groups=self.result["pseudo_groups"])
-            self._fair_train(trainer, fair, request, self._progress("fair-train", 0.7, 1))
+                self._infer_groups(groups, request, self._progress("group-inference", 0.6, 0.7))
+            fair = FairTrain(kind="fair-train", model=request.model, pseudo_groups=result["pseudo_groups"])
+            self._fair_train(fair, request, self._progress("fair-train", 0.7, 1))
         elif isinstance(request, GroupInference):
-            self._infer_groups(trainer, request, request, self._progress(request.kind, LOADING, 1))
+            self._infer_groups(request, request, self._progress(request.kind, LOADING, 1))
         elif isinstance(request, FairTrain):
-            self._fair_train(trainer, request, request, self._progress(request.kind, LOADING, 1))
+            self._fair_train(request, request, self._progress(request.kind, LOADING, 1))
         else:
-            self._pretrain(trainer, request, self._progress(request.kind, LOADING, 1))
+            self._pretrain(request, self._progress(request.kind, LOADING, 1))
 
-    def _load(self) -> Trainer:
-        snapshot = self.job["dataset_id"], self.job["dataset_sequence"]
+    def _load(self, device: torch.device) -> Trainer:
         with self.database.read() as connection:
-            log, q_pairs = logs.read_log(connection, *snapshot), datasets.q_pairs(connection, *snapshot)
-        return ResponseTrainer(Cohort.of(log, q_pairs, self.device))
+            if isinstance(self.request, GroupInference | FairTrain):
+                base = jobs.find_base(connection, self.request)
+                kind, settings = base["kind"], base["settings"]
+            else:
+                kind, settings = datasets.find_dataset(connection, self.request.dataset)["kind"], dict(self.request)
+            return TRAINERS[kind].load(
+                connection, self.job["dataset_id"], self.job["dataset_sequence"], settings, device
+            )
 
-    def _pretrain(self, trainer: Trainer, options: PretrainOptions, progress: Progress) -> None:
-        trained = trainer.pretrain(options, progress)
-        lineage = Lineage(dataset=options.dataset, dataset_sequence=self.job["dataset_sequence"], job=self.job["id"])
+    def _pretrain(self, request: Pretrain | Pipeline, progress: Progress) -> None:
+        draft = self.trainer.pretrain(request, progress)
+        lineage = Lineage(dataset=request.dataset, dataset_sequence=self.job["dataset_sequence"], job=self.job["id"])
         with self._storing("pretrain") as connection:
-            made = self._add_version(connection, trainer, trained, lineage)
-            self.result |= {"base_version": made["version"]} if isinstance(self.request, Pipeline) else made
+            made = registry.add_version(connection, request.model, draft, lineage, self.job["dataset_id"])
+            self.result.update({"base_version": made["version"]} if isinstance(request, Pipeline) else made)
 
-    def _infer_groups(
-        self, trainer: Trainer, target: GroupInference, options: GroupOptions, progress: Progress
-    ) -> None:
-        _, content = self._base(target)
-        groups = trainer.infer_groups(content, options, progress)
+    def _infer_groups(self, target: GroupInference, options: GroupOptions, progress: Progress) -> None:
+        groups = self.trainer.infer_groups(self._base(target)[1], options, progress)
         with self._storing("group-inference") as connection:
             base = jobs.find_base(connection, target)  # it may have been deleted since
             self.result["pseudo_groups"] = pseudo_groups.add_matrix(
-                connection,
-                base,
-                job_id=self.job["id"],
-                summary=groups.summary,
-                ids=groups.ids,
-                membership=groups.membership,
+                connection, base, job_id=self.job["id"], **vars(groups)
             )
 
-    def _fair_train(self, trainer: Trainer, target: FairTrain, options: FairOptions, progress: Progress) -> None:
+    def _fair_train(self, target: FairTrain, options: FairOptions, progress: Progress) -> None:
         base, content = self._base(target)
         with self.database.read() as connection:
             matrix = pseudo_groups.find_matrix(connection, target.pseudo_groups)
             groups = Groups(*pseudo_groups.read_rows(connection, matrix), matrix["summary"])
-        trained = trainer.fair_train(content, groups, options, progress)
-        trained = Trained(trained.content, base["settings"] | trained.settings, trained.figures)
+        draft = self.trainer.fair_train(content, groups, options, progress)
         parents = {"job": self.job["id"], "base_version": base["version"], "pseudo_groups": matrix["id"]}
+        lineage = Lineage(**base["lineage"] | parents)
         with self._storing("fair-train") as connection:
-            self.result |= self._add_version(connection, trainer, trained, Lineage(**base["lineage"] | parents))
+            self.result.update(registry.add_version(connection, target.model, draft, lineage, self.job["dataset_id"]))
 
-    def _base(self, target: GroupInference | FairTrain) -> tuple[RowMapping, bytes]:
+    def _base(self, target: GroupInference | FairTrain) -> tuple[RowMapping, Draft]:
         with self.database.read() as connection:
             base = jobs.find_base(connection, target)
-            return base, registry.content_of(connection, base)
-
-    def _add_version(
-        self, connection: Connection, trainer: Trainer, trained: Trained, lineage: Lineage
-    ) -> dict[str, int]:
-        fair = lineage.base_version is not None
-        draft = Draft(
-            trainer.kind, fair, self.job["dataset_id"], lineage, trained.settings, trained.figures, trained.content
-        )
-        return registry.add_version(connection, self.request.model, draft)
+            return base, registry.draft_of(connection, base)
 
     @contextmanager
     def _storing(self, step: str) -> Iterator[Connection]:

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
-from app.api.routes import datasets, health, jobs, keys, models, pseudo_groups, serving
+from app.api.routes import contents, datasets, health, jobs, keys, models, pseudo_groups, serving
 from app.api.state import State
 from app.services.reconciler import reconciling
 
@@ -47,7 +47,7 @@ def create_app(state: State) -> FastAPI:
     )
     app.state.fairdiag = state
     install_handlers(app)
-    for module in (serving, datasets, jobs, models, pseudo_groups, keys, health):
+    for module in (serving, datasets, jobs, models, contents, pseudo_groups, keys, health):
         app.include_router(module.router)
     _complete(app.openapi())
     return app
@@ -58,6 +58,6 @@ def _complete(document: dict[str, Any]) -> None:
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
         content = operation["responses"]["default"]["content"]
-        content[MEDIA_TYPE] = content.pop("application/json")
+        content[MEDIA_TYPE] = content.popitem()[1]
         if scopes := [f"`{requirement['key'][0]}`" for requirement in operation.get("security", ())]:
             operation["description"] = f"{operation.get('description', '')}\n\nScope: {' or '.join(scopes)}.".strip()

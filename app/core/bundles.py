@@ -11,6 +11,10 @@ FORMAT = 1
 _HEADER = "fairdiag.json"
 
 
+class NewerFormatError(Exception):
+    """The bytes are from a later release."""
+
+
 def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> bytes:
     """One file that holds `header` and named sections of tensors."""
     tensors = {
@@ -27,7 +31,7 @@ def unpack(data: bytes, device: torch.device) -> tuple[dict[str, Any], dict[str,
     tensors = safetensors.torch.load(data)
     header = json.loads(tensors.pop(_HEADER).numpy().tobytes())
     if header["format"] > FORMAT:
-        raise ValueError(f"This model has format {header['format']}, from a newer release. Upgrade fairdiag.")
+        raise NewerFormatError(f"This model has format {header['format']}, from a newer release. Upgrade fairdiag.")
     sections: dict[str, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         section, name = key.split("/", 1)

@@ -3,3 +3,7 @@
 
 class UnsuitableDataError(ValueError):
     """The data cannot support what was asked. The message gives the cause and the remedy."""
+
+
+class NoDeviceError(RuntimeError):
+    """The device that was asked for is not there."""

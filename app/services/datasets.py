@@ -25,7 +25,7 @@ from app.storage.schema import (
     versions,
 )
 
-Kind = Literal["responses"]
+Kind = Literal["responses", "records"]
 
 ABANDONED_AFTER = timedelta(minutes=5)
 SWEEP_ROWS = 5_000
@@ -36,7 +36,7 @@ _VISIBLE = select(datasets).where(datasets.c.name.is_not(None), datasets.c.seque
 class Dataset(BaseModel):
     name: str
     kind: Kind
-    rows: int = Field(description="Every stored attempt.")
+    rows: int = Field(description="Every stored attempt or record.")
     sequence: int = Field(description="Counts the dataset's changes. A version records the last that it saw.")
     options: dict[str, Any] = Field(description="What earlier uploads were given, and later ones will use.")
     created_at: datetime
@@ -48,9 +48,11 @@ class QMatrixSize(BaseModel):
 
 
 class DatasetDetail(Dataset):
-    learners: int
-    exercises: int
-    q_matrix: QMatrixSize | None
+    """For records, these three are null."""
+
+    learners: int | None = None
+    exercises: int | None = None
+    q_matrix: QMatrixSize | None = None
 
 
 def look_up(connection: Connection, name: str) -> RowMapping | None:
@@ -69,6 +71,8 @@ def list_datasets(connection: Connection, paging: Paging) -> Page[Dataset]:
 
 def describe_dataset(connection: Connection, name: str) -> DatasetDetail:
     row = find_dataset(connection, name)
+    if row["kind"] == "records":
+        return DatasetDetail.model_validate(row)
     learners = (
         select(response_packs.c.learner_id)
         .join(uploads)
@@ -95,7 +99,7 @@ def _q_matrix(connection: Connection, dataset_id: int, sequence: int) -> RowMapp
 
 
 def delete_dataset(database: Database, name: str) -> None:
-    """Removes its responses and the pseudo-groups of its learners. Its versions stay, and score inline responses."""
+    """Removes its rows and their pseudo-groups. Its versions stay, and score what a request brings."""
     with database.write() as connection:
         dataset_id = find_dataset(connection, name)["id"]
         if job := connection.scalar(select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, ACTIVE).limit(1)):

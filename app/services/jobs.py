@@ -6,11 +6,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, RowMapping, delete, insert, select, update
 
-from app.core.cognitive.cohort import require_enough
 from app.core.errors import UnsuitableDataError
 from app.problems import CannotTrainError, ConflictError, InvalidRequestError, NotFoundError
 from app.services import datasets, pseudo_groups, registry
 from app.services.job_requests import AnyRequest, FairTrain, GroupInference
+from app.services.kinds import TRAINERS
 from app.services.paging import Page, Paging, fetch_page
 from app.services.queue import Queue
 from app.services.reconciler import ANNOUNCE_AGAIN
@@ -48,7 +48,7 @@ def submit(database: Database, queue: Queue, request: AnyRequest) -> Job:
     with database.read() as connection:
         dataset_id, sequence = _data_of(connection, request)
     row = insert(jobs).values(
-        request=request.model_dump(exclude_none=True),
+        request=request.model_dump(exclude_unset=True),
         model=request.model,
         dataset_id=dataset_id,
         dataset_sequence=sequence,
@@ -65,14 +65,17 @@ def _data_of(connection: Connection, request: AnyRequest) -> tuple[int, int]:
     """The id and the sequence number of the dataset that a job is to read."""
     if isinstance(request, GroupInference | FairTrain):
         base = find_base(connection, request)
+        TRAINERS[base["kind"]].check_options(request)
         return base["dataset_id"], base["lineage"]["dataset_sequence"]
-    dataset = datasets.describe_dataset(connection, request.dataset)
-    registry.check_kind(registry.look_up(connection, request.model), dataset.kind)
+    dataset = datasets.find_dataset(connection, request.dataset)
+    registry.check_kind(registry.look_up(connection, request.model), dataset["kind"])
+    trainer = TRAINERS[dataset["kind"]]
+    trainer.check_options(request)
     try:
-        require_enough(learners=dataset.learners, exercises=dataset.exercises, responses=dataset.rows)
+        trainer.check_data(connection, dataset, request)
     except UnsuitableDataError as error:
         raise CannotTrainError(str(error)) from None
-    return datasets.find_dataset(connection, request.dataset)["id"], dataset.sequence
+    return dataset["id"], dataset["sequence"]
 
 
 def find_base(connection: Connection, request: GroupInference | FairTrain) -> RowMapping:
@@ -87,6 +90,8 @@ def find_base(connection: Connection, request: GroupInference | FairTrain) -> Ro
         raise InvalidRequestError(
             f"Version {number} is fair. Give its base, version {base['lineage']['base_version']}."
         )
+    if base["lineage"]["job"] is None:
+        raise CannotTrainError(f"Version {number} was imported without its data. Upload data, and pretrain on it.")
     if base["dataset_id"] is None:
         raise CannotTrainError(f"The dataset of version {number} was deleted. Upload data, and pretrain again.")
     return base

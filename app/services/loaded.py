@@ -1,13 +1,16 @@
 """Versions in memory, and which of them each name stands for."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cachetools import LRUCache, TTLCache
+from sqlalchemy import RowMapping
 
-from app.core.cognitive.model import Model
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.scoring import Scorer as ResponseScorer
+from app.core.tabular.scoring import Scorer as RecordScorer
+from app.problems import InvalidRequestError
 from app.services import registry
+from app.services.kinds import TRAINERS
 from app.storage.database import Database
 
 MOST_VERSIONS = 16
@@ -21,9 +24,21 @@ class Loaded:
     model: str
     version: int
     dataset_id: int | None
-    scorer: Scorer
-    exercise_names: dict[int, str]
+    scorer: object
+    exercise_names: dict[int, str] = field(default_factory=dict)
     """The dataset's exercise codes that have been met so far."""
+
+    @property
+    def responses(self) -> ResponseScorer:
+        if not isinstance(self.scorer, ResponseScorer):
+            raise InvalidRequestError(f"Model `{self.model}` is for records. Send it `records` with POST /predict.")
+        return self.scorer
+
+    @property
+    def records(self) -> RecordScorer:
+        if not isinstance(self.scorer, RecordScorer):
+            raise InvalidRequestError(f"Model `{self.model}` is for response logs. Send it `pairs`, not `records`.")
+        return self.scorer
 
 
 class LoadedVersions:
@@ -47,16 +62,7 @@ class LoadedVersions:
         changes = self._changes
         with self._database.read() as connection:
             row, provisional = registry.resolve(connection, reference)
-        if (loaded := self._cached(row["id"])) is None:
-            with self._loading:  # many requests arrive together after a release, and one of them loads
-                if (loaded := self._cached(row["id"])) is None:
-                    with self._database.read() as connection:
-                        content = registry.content_of(connection, row)
-                    loaded = Loaded(
-                        row["model"], row["version"], row["dataset_id"], Scorer(Model.from_bytes(content)), {}
-                    )
-                    with self._lock:
-                        self._by_id[row["id"]] = loaded
+        loaded = self._cached(row["id"]) or self._load(row)
         with self._lock:
             # A worker moves a provisional `live` without a word, and whoever sees its job succeed expects the new one.
             if not provisional and changes == self._changes:
@@ -68,6 +74,17 @@ class LoadedVersions:
         with self._lock:
             self._changes += 1
             self._by_name.clear()
+
+    def _load(self, row: RowMapping) -> Loaded:
+        with self._loading:  # many requests arrive together after a release, and one of them loads
+            if loaded := self._cached(row["id"]):
+                return loaded
+            with self._database.read() as connection:
+                draft = registry.draft_of(connection, row)
+            loaded = Loaded(row["model"], row["version"], row["dataset_id"], TRAINERS[draft.kind].scorer(draft.content))
+            with self._lock:
+                self._by_id[row["id"]] = loaded
+            return loaded
 
     def _cached(self, version_id: int) -> Loaded | None:
         with self._lock:

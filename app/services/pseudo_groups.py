@@ -34,8 +34,8 @@ class PseudoGroups(BaseModel):
 
 
 class Membership(BaseModel):
-    id: str = Field(description="The learner's id.")
-    groups: list[int] = Field(description="Positions in `sizes`.")
+    id: str = Field(description="The learner's or record's id. A record with none has its position, from 0.")
+    groups: list[int] = Field(description="Positions in `sizes`. A learner is in one group, a record in several.")
 
 
 def view(row: RowMapping) -> PseudoGroups:

@@ -26,9 +26,11 @@ class Model(BaseModel):
 
 
 class Lineage(BaseModel):
-    dataset: str
-    dataset_sequence: int = Field(description="The last change of the dataset that the version saw.")
-    job: int
+    """An imported version has only the `dataset` that was named for it."""
+
+    dataset: str | None = None
+    dataset_sequence: int | None = Field(None, description="The last change of the dataset that the version saw.")
+    job: int | None = None
     base_version: int | None = None
     pseudo_groups: int | None = None
 
@@ -36,6 +38,7 @@ class Lineage(BaseModel):
 class Version(BaseModel):
     model: str
     version: int
+    kind: Kind
     fair: bool
     lineage: Lineage
     settings: dict[str, Any] = Field(description="What was asked for, and what was chosen.")
@@ -45,12 +48,10 @@ class Version(BaseModel):
 
 @dataclass(frozen=True)
 class Draft:
-    """A version that is about to be stored."""
+    """A version apart from any store: its content, and what is shown about it."""
 
     kind: Kind
     fair: bool
-    dataset_id: int | None
-    lineage: Lineage
     settings: dict[str, Any]
     figures: dict[str, Any]
     content: bytes
@@ -124,13 +125,15 @@ def list_versions(connection: Connection, name: str, paging: Paging) -> Page[Ver
     return fetch_page(connection, query, paging, Version.model_validate)
 
 
-def content_of(connection: Connection, version: RowMapping) -> bytes:
+def draft_of(connection: Connection, version: RowMapping) -> Draft:
     if not (content := blobs.get(connection, version_chunks, version["id"])):
         raise NotFoundError(f"Version {version['version']} of model `{version['model']}` was deleted. Name another.")
-    return content
+    return Draft(version["kind"], version["fair"], version["settings"], version["figures"], content)
 
 
-def add_version(connection: Connection, name: str, draft: Draft) -> dict[str, int]:
+def add_version(
+    connection: Connection, name: str, draft: Draft, lineage: Lineage, dataset_id: int | None
+) -> dict[str, int]:
     """Gives the new `version` and the `live_version`. Until it is set, `live` goes to the first fair version."""
     insert_missing(connection, models, [{"name": name, "kind": draft.kind}])
     model = find_model(connection, name, lock=True)
@@ -141,8 +144,8 @@ def add_version(connection: Connection, name: str, draft: Draft) -> dict[str, in
         model_id=model["id"],
         version=number,
         fair=draft.fair,
-        dataset_id=draft.dataset_id,
-        lineage=draft.lineage.model_dump(),
+        dataset_id=dataset_id,
+        lineage=lineage.model_dump(),
         settings=draft.settings,
         figures=draft.figures,
     )

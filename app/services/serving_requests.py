@@ -1,11 +1,12 @@
 """What the serving calls take."""
 
 from datetime import datetime
-from typing import Annotated, NotRequired, Self
+from typing import Annotated, Any, NotRequired, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator, with_config
 from typing_extensions import TypedDict
 
+from app.core.cognitive.recommendation import DEFAULT_TARGET
 from app.tables.table import MAX_ID_LENGTH
 
 MAX_BATCH = 10_000
@@ -55,13 +56,29 @@ class Learner(Request):
         return self
 
 
+Concepts = Annotated[
+    list[Id] | None,
+    Field(max_length=MAX_RESPONSES, description="The concepts to report, in this order. All if not given."),
+]
+
+
 class DiagnoseRequest(Learner):
     model: Reference
+    concepts: Concepts = None
 
 
 class BatchRequest(Request):
     model: Reference
     learners: list[Learner] = Field(max_length=MAX_BATCH)
+    concepts: Concepts = None
+
+
+class RecommendRequest(Learner):
+    model: Reference
+    count: int = Field(5, ge=1, le=1000, description="The most exercises to give.")
+    target_probability: float = Field(DEFAULT_TARGET, gt=0, lt=1, description="The chance of success to aim for.")
+    concepts: list[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only exercises of these concepts.")
+    exercises: list[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only these exercises.")
 
 
 @with_config(_CONFIG)
@@ -71,5 +88,16 @@ class Pair(TypedDict):
 
 
 class PredictRequest(Request):
+    """`pairs` for a model of responses, or `records` for a model of records."""
+
     model: Reference
-    pairs: list[Pair] = Field(max_length=MAX_BATCH)
+    pairs: list[Pair] | None = Field(None, max_length=MAX_BATCH)
+    records: list[dict[str, Any]] | None = Field(
+        None, max_length=MAX_BATCH, description="Each has every feature of the model, as null where there is no value."
+    )
+
+    @model_validator(mode="after")
+    def _one_of_two(self) -> Self:
+        if (self.pairs is None) == (self.records is None):
+            raise ValueError("give `pairs` or `records`, and not both")
+        return self

@@ -113,6 +113,9 @@ response_packs = Table(
     Column("times", LargeBinary),  # int64 microseconds since 1970; null where none were given
 )
 
+# Runs of an upload's records, as Arrow IPC. `position` is the number of the upload's records before the run.
+record_chunks = _chunks("record_chunks", "uploads")
+
 q_matrices = _entity(
     "q_matrices",
     _owner("dataset_id", "datasets", index=True),

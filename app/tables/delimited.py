@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from app.problems import UnreadableFileError
-from app.tables.table import Column, Table, Wanted
+from app.tables.table import Table, Wanted
 
 SEPARATORS = ",;\t| "
 HEADER_LINES = 50  # how far down the header may be, under titles and notes
@@ -63,13 +63,13 @@ class _Body:
 def read_delimited(data: bytes, wanted: Wanted) -> Table:
     """Reads the wanted columns as text, so that `007` stays `007`."""
     names, body = _find_header(data, wanted)
-    positions, ignored = wanted.find(names)
+    found = wanted.find(names)
     if body.start >= len(data):
         raise UnreadableFileError(
             "The file has a header and no rows. If you sent it with `curl -d`, which drops line ends, "
             "use `--data-binary`."
         )
-    read = _parse(body, [str(position) for position in positions.values()])
+    read = _parse(body, [str(at) for at in found.positions or [0]])
     line_by_line = read.num_rows == body.line_count()
     if not line_by_line:
         # A cell may hold a line end, but an unclosed quote looks the same and would swallow rows.
@@ -78,23 +78,25 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
     def place(row: int) -> str:
         return f"Line {body.header_line + 1 + row if line_by_line else next(islice(body.rows(), row, None))}"
 
-    return Table({role: Column.of(names[at], read[str(at)]) for role, at in positions.items()}, ignored, place)
+    return found.table(lambda at: read[str(at)], place)
 
 
 def _find_header(data: bytes, wanted: Wanted) -> tuple[list[str], _Body]:
     """The first line, with its separator, that names the most of the required columns."""
-    best, required = -1, sum(role.required for role in wanted.roles.values())
+    best = -1
     lines = re.finditer(rb"([^\r\n]*)(?:\r*\n|\r|$)", data[:HEADER_BYTES])
     for number, line in enumerate(islice(lines, HEADER_LINES), start=1):
         text = line[1].decode(errors="ignore")[: csv.field_size_limit()]
         for separator in SEPARATORS:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=separator != " "), [])
             # A sentence above the table may mention the columns, so spaces separate only in a header of nothing else.
-            score = wanted.score(cells) if separator != " " or len(cells) <= len(wanted.roles) else 0
+            score = (
+                wanted.score(cells) if separator != " " or len(cells) <= len(wanted.roles) + len(wanted.expected) else 0
+            )
             if score > best:
                 best = score
                 found = [cell.strip() for cell in cells], _Body(data, line.end(), number, separator, len(cells))
-        if best == required:
+        if best == wanted.best_score:
             break
     return found
 

@@ -1,15 +1,56 @@
 """Numbers as people write them."""
 
+import re
+from contextlib import suppress
+from typing import Annotated, Literal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic import Field
 
-_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?$"
+from app.tables.table import Column, Mask, Table
+
+Decimal = Annotated[
+    Literal["point", "comma"] | None, Field(description="The decimal mark. Needed only where 1,234 could be either.")
+]
+Numbers = NDArray[np.float64]
 
 
-def as_numbers(texts: pa.Array) -> NDArray[np.float64]:
-    """Each text's value, with a point or a comma for decimals. NaN where it is not a finite number."""
-    plain = pc.replace_substring(pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan"), ",", ".")
-    values: NDArray[np.float64] = pc.utf8_ltrim(plain, "+").cast(pa.float64()).to_numpy()
+def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]:
+    """Each text's value, or NaN, and whether it is in doubt. One decimal mark holds for them all."""
+    sure = np.zeros(len(texts), bool)
+    if decimal != "comma":
+        with suppress(pa.ArrowInvalid):
+            return _finite(texts.cast(pa.float64()).to_numpy()), sure
+    bare = pc.replace_substring_regex(texts, r"^([+\-\x{2212}]?)\p{Sc}\pZ?|\pZ?\p{Sc}$", r"\1")
+    bare = pc.replace_substring(bare, "\N{MINUS SIGN}", "-")
+    point, comma = _reading(bare, ".", ","), _reading(bare, ",", ".")
+    lead = int(np.isnan(comma).sum() - np.isnan(point).sum())
+    if decimal == "comma" or (decimal is None and lead < 0):
+        return comma, sure
+    if decimal == "point" or lead > 0:
+        return point, sure
+    return point, (np.abs(point - comma) > 0) & np.asarray(pc.match_substring(bare, ","), bool)
+
+
+def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
+    """The value of each level of a column, or NaN."""
+    values, doubtful = as_numbers(pc.if_else(column.missing_levels(), "nan", column.levels), decimal)
+    fault = "has a comma that could mark decimals or thousands. Add `decimal=comma` or `decimal=point`."
+    table.refuse(column, doubtful, fault)
+    return values
+
+
+def _reading(texts: pa.Array, mark: str, other: str) -> Numbers:
+    """With `mark` before decimals, and `other`, a space or an apostrophe between thousands. 45% is 0.45."""
+    gap, mark_pattern = rf"[{other}'\x{{2019}}\pZ]", re.escape(mark)
+    digits = rf"((\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)({mark_pattern}\d*)?|{mark_pattern}\d+)"
+    valid = pc.match_substring_regex(texts, rf"^[+-]?{digits}([eE][+-]?\d{{1,3}}|\pZ?%)?$")
+    plain = pc.replace_substring(pc.replace_substring_regex(texts, rf"^\+|{gap}", ""), mark, ".")
+    return _finite(pc.if_else(valid, pc.replace_substring(plain, "%", "e-2"), "nan").cast(pa.float64()).to_numpy())
+
+
+def _finite(values: Numbers) -> Numbers:
     return np.where(np.isfinite(values), values, np.nan)

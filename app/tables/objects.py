@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.table import Column, Table, Wanted
+from app.tables.table import Table, Wanted
 
 MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 
@@ -47,21 +47,23 @@ def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
         if not isinstance(value, Mapping):
             raise UnreadableFileError(f"Item {row + 1} is not an object. Send an array of objects, one for each row.")
     names = list(dict.fromkeys(name for row in rows for name in row))
-    positions, ignored = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
-    columns = {}
-    for role, position in positions.items():
-        name = names[position]
-        cells = [row.get(name) for row in rows]
-        for row, cell in enumerate(cells):
-            if cell is None and wanted.roles[role].required and name not in rows[row]:
+    found = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
+    optional = [at for role, at in found.roles.items() if not wanted.roles[role].required]
+
+    def cells(at: int) -> pa.ChunkedArray:
+        name = names[at]
+        values = [row.get(name) for row in rows]
+        for row, value in enumerate(values):
+            if value is None and at not in optional and name not in rows[row]:
                 raise UnreadableFileError(f"{place(row)} has no `{name}`. Give it, as null if there is no value.")
-            if isinstance(cell, dict | list):
+            if isinstance(value, (dict, list)):
                 raise UnreadableFileError(f"{place(row)}: `{name}` is nested. Give one value, and one object a row.")
         try:
-            texts = pa.array(["" if cell is None else str(cell) for cell in cells], pa.string())
+            texts = pa.array(["" if value is None else str(value) for value in values], pa.string())
         except UnicodeEncodeError:
             raise UnreadableFileError(
                 f"A value of `{name}` has half of a surrogate pair. Send valid Unicode."
             ) from None
-        columns[role] = Column.of(name, pa.chunked_array([texts.dictionary_encode()]))
-    return Table(columns, ignored, place)
+        return pa.chunked_array([texts.dictionary_encode()])
+
+    return found.table(cells, place)

@@ -1,18 +1,18 @@
 """Response logs: one row for each attempt."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import IO, Annotated, Self
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from app.problems import UnreadableFileError
 from app.tables.files import read_table
-from app.tables.numbers import as_numbers
+from app.tables.numbers import Decimal, read_numbers
 from app.tables.table import Column, Mask, Role, Table, Wanted, fold
-from app.tables.times import NO_TIME, Times, read_times
+from app.tables.times import NO_TIME, Times, microseconds, read_times
 
 LEARNER_NAMES = ("learner_id", "user_id", "student_id", "learner", "user", "student")
 EXERCISE_NAMES = ("exercise_id", "item_id", "problem_id", "question_id", "exer_id", "exercise", "item", "question")
@@ -30,7 +30,7 @@ Encoding = Annotated[
 
 
 class ResponseOptions(BaseModel):
-    """How to read a log. The dataset remembers these for later uploads, except `encoding`."""
+    """How to read a log. The dataset remembers these for later uploads, except `decimal` and `encoding`."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -40,6 +40,7 @@ class ResponseOptions(BaseModel):
     time: ColumnName | None = Field(None, description="The column of timestamps. Empty for none.")
     pass_mark: FiniteFloat | None = Field(None, description="The least score that counts as right.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    decimal: Decimal = None
     encoding: Encoding = None
 
 
@@ -71,7 +72,7 @@ class ResponseFile:
         )
         table = read_table(file, wanted, max_bytes=max_bytes, encoding=given.encoding)
         scores = table.columns["correct"]
-        changes = given.model_dump(exclude_none=True, exclude={"encoding"})
+        changes = given.model_dump(exclude_none=True, exclude={"decimal", "encoding"})
         # A pass mark belongs to its column: 50 for `points` must not fail every 1 in `correct`.
         if given.pass_mark is not None:
             changes["correct"] = scores.name
@@ -82,7 +83,7 @@ class ResponseFile:
         answered = scores.rows_where(~scores.missing_levels())
         if not answered.any():
             raise UnreadableFileError(f"No row has a score in column `{scores.name}`, so there is nothing to store.")
-        correct, score = _scores(table, scores, answered, pass_mark)
+        correct, score = read_scores(table, scores, answered, pass_mark, given.decimal)
         learner_ids, learner = table.ids("learner", answered)
         exercise_ids, exercise = table.ids("exercise", answered)
         time = (
@@ -90,11 +91,14 @@ class ResponseFile:
         )
         if time is not None and (time == NO_TIME).all():
             time = None
-        learners = table.columns["learner"]
-        unanswered = int((learners.rows_where(pc.not_equal(learners.levels, "")) & ~answered).sum())
+        unanswered = 0 if answered.all() else int((~answered & ~table.blank_rows()).sum())
         return cls(
             learner_ids, exercise_ids, learner, exercise, correct, score, time, unanswered, table.ignored, options
         )
+
+    def times_or_now(self) -> Times | None:
+        """Where only some rows have a time, the others happened as they arrived."""
+        return None if self.time is None else np.where(self.time == NO_TIME, microseconds(datetime.now(UTC)), self.time)
 
     def repeated_attempts(self) -> int:
         """How many rows repeat the learner and exercise of an earlier one."""
@@ -110,10 +114,11 @@ def usual(names: tuple[str, ...], given: str | None, remembered: str | None = No
     return Role([remembered, names[0]] if remembered else names[:1], names[1:], given, required)
 
 
-def _scores(
-    table: Table, column: Column, answered: Mask, pass_mark: float | None
+def read_scores(
+    table: Table, column: Column, answered: Mask, pass_mark: float | None, decimal: Decimal
 ) -> tuple[Mask, NDArray[np.float64] | None]:
-    numbers = as_numbers(column.levels)
+    """Whether each of the `answered` rows is right and, given a pass mark, its score."""
+    numbers = read_numbers(table, column, decimal)
     is_word = np.isnan(numbers)
     numbers[is_word] = [WORDS.get(text.lower(), np.nan) for text in column.levels.filter(is_word).to_pylist()]
     fault = "is neither right nor wrong. Use 1 or 0, true or false, or an empty cell for no answer."

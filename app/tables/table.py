@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -46,9 +46,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """The columns that were asked for, and the names of the others."""
+    """The columns that have a role, the others that were asked for, and the names of the rest."""
 
     columns: dict[str, Column]
+    others: dict[str, Column]
     ignored: list[str]
     place: Callable[[int], str]
     """Where a row is in the file, such as "Line 7"."""
@@ -60,6 +61,11 @@ class Table:
         faulty = column.rows_where(faulty_levels) & (True if among is None else among)
         if faulty.any():
             raise UnreadableFileError(f"{self.place(int(faulty.argmax()))}: column `{column.name}` {fault}")
+
+    def blank_rows(self) -> Mask:
+        """The rows in which every cell that was read is empty."""
+        columns = (*self.columns.values(), *self.others.values())
+        return np.asarray(np.logical_and.reduce([column.rows_where(pc.equal(column.levels, "")) for column in columns]))
 
     def ids(self, role: str, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
         """The sorted distinct ids that a column has in `rows`, and each of those rows' index among them."""
@@ -98,17 +104,25 @@ class Role:
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns to read, each under the name of the option that can settle which it is."""
+    """The columns to read: those with a role, under the option that can settle which it is, and any that it `takes`."""
 
-    roles: Mapping[str, Role] = field(default_factory=dict)
+    roles: Mapping[str, Role]
+    takes: Callable[[str], bool] = lambda name: False
+    expected: Sequence[str] = ()
+    """Names, beside the roles', by which the header is recognised."""
+
+    @property
+    def best_score(self) -> int:
+        return sum(role.required for role in self.roles.values()) + len(self.expected)
 
     def score(self, names: Sequence[str]) -> int:
         """How many of the required columns a would-be header has."""
         header = _positions(names)
-        return sum(bool(role.matches(header)) for role in self.roles.values() if role.required)
+        roles = sum(bool(role.matches(header)) for role in self.roles.values() if role.required)
+        return roles + sum(fold(name) in header for name in self.expected)
 
-    def find(self, names: Sequence[str]) -> tuple[dict[str, int], list[str]]:
-        """Each role's position in the header, and the names of the columns that have no role."""
+    def find(self, names: Sequence[str]) -> "Found":
+        """Where the wanted columns are in a header. A column with no name, such as an index, is passed over."""
         if len(names) > MAX_COLUMNS:
             raise UnreadableFileError(f"The file has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
         header, found = _positions(names), dict[str, int]()
@@ -124,7 +138,11 @@ class Wanted:
                 found[option] = positions[0]
             elif role.required or role.given:
                 raise UnreadableFileError(self._absent(option, names))
-        return found, [name for position, name in enumerate(names) if name and position not in found.values()]
+        rest = [at for at, name in enumerate(names) if name and at not in found.values()]
+        others = [at for at in rest if self.takes(names[at])]
+        if twice := [names[at] for at in others if len(header[fold(names[at])]) > 1]:
+            raise UnreadableFileError(f"More than one column is called `{twice[0]}`. Rename one, or exclude both.")
+        return Found(names, found, others, [names[at] for at in sorted({*rest} - {*others})])
 
     def _absent(self, option: str, names: Sequence[str]) -> str:
         role = self.roles[option]
@@ -134,9 +152,29 @@ class Wanted:
         return f"There is no column `{name}`. {seen}If the column has another name, give it as `{option}=NAME`."
 
 
+@dataclass(frozen=True)
+class Found:
+    """Positions in a header."""
+
+    names: Sequence[str]
+    roles: dict[str, int]
+    others: list[int]
+    ignored: list[str]
+
+    @property
+    def positions(self) -> list[int]:
+        return [*self.roles.values(), *self.others]
+
+    def table(self, cells: Callable[[int], pa.ChunkedArray], place: Callable[[int], str]) -> Table:
+        """From the dictionary-encoded text at each position."""
+        roles = {role: Column.of(self.names[at], cells(at)) for role, at in self.roles.items()}
+        others = {self.names[at]: Column.of(self.names[at], cells(at)) for at in self.others}
+        return Table(roles, others, self.ignored, place)
+
+
 def fold(name: str) -> str:
-    """A column's name without letter case, spacing or punctuation, so that `Learner ID` is `learner_id`."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+    """A column's name without letter case or spacing, so that `Learner ID` is `learner_id`."""
+    return re.sub(r"[\s_.-]+", "", name.casefold()) or name.strip()
 
 
 def _positions(names: Sequence[str]) -> dict[str, list[int]]:

@@ -52,7 +52,7 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
 
 def _readings(texts: pa.Array, day_first: bool | None) -> tuple[Times, Times]:
     """The texts read with the month first and with the day first. For most ways of writing, the two are the same."""
-    numbers = as_numbers(texts)
+    numbers, _ = as_numbers(texts)
     if not np.isnan(numbers).any() and not pc.all(pc.match_substring_regex(texts, _COMPACT)).as_py():
         return (_from_numbers(numbers),) * 2
     for zone in ("UTC", None):

@@ -185,6 +185,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("owner_id", "position", name=op.f("pk_q_matrix_chunks")),
     )
     op.create_table(
+        "record_chunks",
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["uploads.id"], name=op.f("fk_record_chunks_owner_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("owner_id", "position", name=op.f("pk_record_chunks")),
+    )
+    op.create_table(
         "response_packs",
         sa.Column("dataset_id", sa.Integer(), nullable=False),
         sa.Column("learner_id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),

@@ -52,13 +52,15 @@ def test_the_docs_page_needs_nothing_from_elsewhere(demo):
     assert all(link.startswith("/docs/") and demo.client.get(link).status_code == 200 for link in links)
 
 
-def examples_of(operation):
+def examples_of(operation, demo):
     """The arguments of a request, for each example of the operation's body."""
     for kind, content in operation.get("requestBody", {"content": {"": {"example": None}}})["content"].items():
         values = (
             [content["example"]] if "example" in content else [e["value"] for e in content.get("examples", {}).values()]
         )
         yield from ({"content": value} if kind == "text/csv" else {"json": value} for value in values)
+        if kind == "application/octet-stream":
+            yield {"content": demo.client.get("/models/demo/versions/2/bundle").content}
 
 
 def test_every_operation_has_a_summary_and_examples_that_run(demo):
@@ -71,7 +73,10 @@ def test_every_operation_has_a_summary_and_examples_that_run(demo):
         in_path = {
             p["name"]: p["examples"]["demo"]["value"] for p in operation.get("parameters", ()) if p["in"] == "path"
         }
-        answers = [demo.call(method, path.format(**in_path), **example) for example in examples_of(operation)]
+        answers = [demo.client.request(method, path.format(**in_path), **one) for one in examples_of(operation, demo)]
         assert answers, path
+        assert all(answer.is_success for answer in answers), (path, [answer.text for answer in answers])
         if (method, path) == ("post", "/jobs"):
-            assert all(demo.call("GET", f"/jobs/{job['id']}?wait=60")["status"] == "succeeded" for job in answers)
+            assert all(
+                demo.call("GET", f"/jobs/{job.json()['id']}?wait=60")["status"] == "succeeded" for job in answers
+            )

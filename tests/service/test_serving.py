@@ -1,7 +1,8 @@
 import pytest
 from pydantic import TypeAdapter
 
-from app.services.serving import Diagnoses, Diagnosis, Predictions
+from app.services.answers import Predictions
+from app.services.cognitive.diagnoses import Diagnoses, Diagnosis
 from tests.support.service import problem, unique
 
 

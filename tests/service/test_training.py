@@ -88,7 +88,7 @@ def test_a_job_that_fails_says_why_and_leaves_no_model(service):
         ({"kind": "train"}, 422, "`kind` must be one of"),
         ({"kind": "pretrain", "dataset": "absent"}, 404, "no dataset `absent`"),
         ({"kind": "pretrain", "dataset": "d", "k": 3}, 422, "no such field"),
-        ({"kind": "pipeline", "dataset": "d", "k": 9}, 422, "less than or equal to 8"),
+        ({"kind": "group-inference", "base_version": 1, "k": 9}, 422, "`k` can be 2, 3, 4, 5, 6, 7, 8"),
         ({"kind": "pipeline", "dataset": "d", "alpha": 1, "max_relative_auc_loss": 0.1}, 422, "not both"),
         ({"kind": "group-inference", "base_version": 7}, 404, "no version 7"),
         ({"kind": "group-inference", "base_version": 2}, 422, "Give its base, version 1"),

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from app.services import datasets, logs, uploads
+from app.services import datasets, uploads
+from app.services.cognitive import logs
+from app.services.cognitive.uploads import add_responses
 from app.storage import blobs, schema
 from app.tables.responses import ResponseOptions
 from tests.support.service import as_csv
 
 
 def add(database, text, name="d", **options):
-    return uploads.add_responses(
-        database, uploads.Upload(name, io.BytesIO(text.encode()), 10**8), ResponseOptions(**options)
-    )
+    return add_responses(database, uploads.Upload(name, io.BytesIO(text.encode()), 10**8), ResponseOptions(**options))
 
 
 def count(database, table):

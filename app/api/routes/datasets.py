@@ -8,12 +8,17 @@ from app.api.files import file_body, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, PageQuery, example
 from app.api.state import state_of
-from app.services import datasets, uploads
+from app.services import datasets
+from app.services.cognitive import uploads
+from app.services.cognitive.uploads import QMatrixReceipt, ResponsesReceipt
 from app.services.datasets import Dataset, DatasetDetail
 from app.services.names import Name
 from app.services.paging import Page
-from app.services.uploads import QMatrixReceipt, ResponsesReceipt, Upload
+from app.services.tabular import uploads as record_uploads
+from app.services.tabular.uploads import RecordsReceipt
+from app.services.uploads import Upload
 from app.tables.q_matrix import QMatrixOptions
+from app.tables.records import RecordOptions
 from app.tables.responses import ResponseOptions
 
 router = keyed_router("Datasets")
@@ -30,6 +35,9 @@ RESPONSES = file_body(
 Q_MATRIX = file_body(
     "exercise_id,concept_id\ne1,fractions\ne2,fractions\ne2,decimals\n",
     [{"exercise_id": "e1", "concept_id": "fractions"}],
+)
+RECORDS = file_body(
+    "grade,course,sex,label\n71,arts,f,yes\n48,physics,m,no\n", [{"grade": 64, "course": "arts", "label": "yes"}]
 )
 
 
@@ -71,6 +79,29 @@ async def set_q_matrix(
     )
 
 
+@router.post(
+    "/datasets/{name}/records",
+    summary="Upload records",
+    status_code=201,
+    openapi_extra=needs("log", "train", **RECORDS),
+)
+async def add_records(
+    request: Request,
+    state: AppState,
+    name: Annotated[Name, Path(**example("students"))],
+    options: Annotated[RecordOptions, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> RecordsReceipt:
+    """One row for each record. Columns that look protected or like ids are dropped, unless `keep` names them.
+
+    The first upload creates the dataset and settles its columns, which needs scope `train`. Later ones append.
+    """
+    return await with_file(
+        request,
+        lambda file: record_uploads.add_records(state.database, _upload(request, name, file, idempotency_key), options),
+    )
+
+
 @router.get("/datasets", summary="List datasets", openapi_extra=needs("train"))
 def list_datasets(state: AppState, paging: PageQuery) -> Page[Dataset]:
     with state.database.read() as connection:
@@ -85,5 +116,5 @@ def read_dataset(state: AppState, name: DemoName) -> DatasetDetail:
 
 @router.delete("/datasets/{name}", summary="Delete a dataset", status_code=204, openapi_extra=needs("admin"))
 def delete_dataset(state: AppState, name: ExampleName) -> None:
-    """Removes its responses and its pseudo-group matrices. Versions that were trained on it stay."""
+    """Removes its rows and its pseudo-group matrices. Versions that were trained on it stay."""
     datasets.delete_dataset(state.database, name)

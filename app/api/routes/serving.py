@@ -1,7 +1,7 @@
-"""Diagnoses and predictions."""
+"""Diagnoses, predictions and recommendations."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,10 +10,14 @@ from pydantic_core import to_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import body_examples
 from app.api.state import state_of
-from app.services import serving
+from app.services.answers import Predictions
+from app.services.cognitive import diagnoses, predictions
 from app.services.loaded import Loaded
-from app.services.serving_requests import BatchRequest, DiagnoseRequest, PredictRequest
+from app.services.serving_requests import BatchRequest, DiagnoseRequest, PredictRequest, RecommendRequest
+from app.services.tabular.predictions import predict_records
 from app.storage.database import Database
+
+Body = TypeVar("Body", DiagnoseRequest, BatchRequest, RecommendRequest, PredictRequest)
 
 router = keyed_router("Serving")
 
@@ -23,48 +27,64 @@ INLINE = [{"exercise_id": "e04", "correct": 1}, {"exercise_id": "e17", "correct"
 DIAGNOSE = body_examples(
     logged={"model": "demo", "learner_id": "u0017"},
     inline={"model": "demo", "responses": INLINE},
-    both={"model": "demo@2", "learner_id": "u0017", "responses": INLINE},
+    both={"model": "demo@2", "learner_id": "u0017", "responses": INLINE, "concepts": ["c0"]},
 )
 BATCH = body_examples(demo={"model": "demo", "learners": [{"learner_id": "u0017"}, {"responses": INLINE}]})
+CLASS = body_examples(demo={"model": "demo", "learners": [{"learner_id": f"u001{n}"} for n in range(4)]})
+RECOMMEND = body_examples(demo={"model": "demo", "learner_id": "u0017", "count": 3, "target_probability": 0.7})
 PREDICT = body_examples(pairs={"model": "demo", "pairs": [{"learner_id": "u0017", "exercise_id": "e04"}]})
 
 
-@router.post(
-    "/diagnose", summary="Diagnose a learner", response_model=serving.Diagnosis, openapi_extra=needs("diagnose")
-)
+def _route(path: str, summary: str, answer: type) -> Callable[[Callable[..., Any]], Any]:
+    return router.post(path, summary=summary, response_model=answer, openapi_extra=needs("diagnose"))
+
+
+@_route("/diagnose", "Diagnose a learner", diagnoses.Diagnosis)
 async def diagnose(request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE]) -> Response:
     """Any learner, seen in training or not. A response that was logged a moment ago counts."""
     state = state_of(request)
     loaded = state.versions.at_hand(body.model) if body.learner_id is None else None
-    if loaded and len(body.responses or ()) + len(loaded.scorer.concept_ids) <= QUICK:
-        return _json(serving.diagnose(state.database, loaded, body))
-    return await _answer(request, body.model, lambda database, loaded: serving.diagnose(database, loaded, body))
+    if loaded and len(body.responses or ()) + len(loaded.responses.concept_ids) <= QUICK:
+        return _json(diagnoses.diagnose(state.database, loaded, body))
+    return await _answer(request, body, diagnoses.diagnose)
 
 
-@router.post(
-    "/diagnose/batch",
-    summary="Diagnose many learners",
-    response_model=serving.Diagnoses,
-    openapi_extra=needs("diagnose"),
-)
+@_route("/diagnose/batch", "Diagnose many learners", diagnoses.Diagnoses)
 async def diagnose_batch(request: Request, body: Annotated[BatchRequest, BATCH]) -> Response:
     """In the order asked. An unknown learner gets an `error` in their place, and fails no one else."""
-    return await _answer(
-        request, body.model, lambda database, loaded: serving.diagnose_batch(database, loaded, body.learners)
-    )
+    return await _answer(request, body, diagnoses.diagnose_batch)
 
 
-@router.post("/predict", summary="Predict answers", response_model=serving.Predictions, openapi_extra=needs("diagnose"))
+@_route("/diagnose/summary", "Summarise a class by concept", diagnoses.Summary)
+async def summarise(request: Request, body: Annotated[BatchRequest, CLASS]) -> Response:
+    """The spread of mastery, and how many learners were assessed and are weak. Unknown learners are left out."""
+    return await _answer(request, body, diagnoses.summarise_learners)
+
+
+@_route("/recommend", "Recommend the next exercises", predictions.Recommendations)
+async def recommend(request: Request, body: Annotated[RecommendRequest, RECOMMEND]) -> Response:
+    """Weak concepts take turns, weakest first, each with its exercise nearest to the target chance.
+
+    Exercises that the learner has answered right are left out, and so are suspect ones unless `exercises` names them.
+    """
+    return await _answer(request, body, predictions.recommend)
+
+
+@_route("/predict", "Predict answers or labels", Predictions)
 async def predict(request: Request, body: Annotated[PredictRequest, PREDICT]) -> Response:
-    """The chance that each learner gets each exercise right, in the order asked."""
-    return await _answer(
-        request, body.model, lambda database, loaded: serving.predict_pairs(database, loaded, body.pairs)
-    )
+    """The chance that each learner gets each exercise right, or that each record is positive, in the order asked."""
+
+    def work(database: Database, loaded: Loaded, body: PredictRequest) -> Predictions:
+        if body.pairs is None:
+            return predict_records(loaded, body.records or [])
+        return predictions.predict_pairs(database, loaded, body.pairs)
+
+    return await _answer(request, body, work)
 
 
-async def _answer(request: Request, model: str, work: Callable[[Database, Loaded], object]) -> Response:
+async def _answer(request: Request, body: Body, work: Callable[[Database, Loaded, Body], object]) -> Response:
     state = state_of(request)
-    return await run_in_threadpool(lambda: _json(work(state.database, state.versions.get(model))))
+    return await run_in_threadpool(lambda: _json(work(state.database, state.versions.get(body.model), body)))
 
 
 def _json(answer: object) -> Response:

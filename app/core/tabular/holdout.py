@@ -48,9 +48,14 @@ def split(records: Records, share: float, seed: int) -> tuple[NDArray[np.intp], 
     return train, test
 
 
+def require_records(count: int) -> None:
+    """Raises UnsuitableDataError where a table is too small to train on."""
+    if count < LEAST_RECORDS:
+        raise UnsuitableDataError(f"{count} records are too few to train on. Give at least {LEAST_RECORDS}.")
+
+
 def _require_enough(records: Records) -> None:
-    if len(records) < LEAST_RECORDS:
-        raise UnsuitableDataError(f"{len(records)} records are too few to train on. Give at least {LEAST_RECORDS}.")
+    require_records(len(records))
     positives = int(records.label.sum())
     for name, count in (("positive", positives), ("negative", len(records) - positives)):
         if count < LEAST_OF_A_LABEL:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.cognitive.attempts import Attempts
+from app.problems import UnknownLearnerError
 from app.services.loaded import Loaded
 from app.services.serving_requests import Learner
 from app.storage import packs
@@ -36,9 +37,16 @@ class Evidence:
     """The attempts of a list of learners, who are indexed by their place in it."""
 
     attempts: Attempts
-    logged: set[str]
-    """The ids for which the dataset holds anything."""
+    known: list[bool]
+    """For each learner, whether the dataset holds anything of theirs or responses were sent for them."""
     exercises: ExerciseIndex
+
+    def of_known(self) -> "Evidence":
+        """Without the unknown learners."""
+        place = np.cumsum(self.known, dtype=np.int32) - 1
+        return Evidence(
+            replace(self.attempts, learner=place[self.attempts.learner]), [True] * sum(self.known), self.exercises
+        )
 
     def unknown_exercises(self) -> dict[int, list[str]]:
         """For each learner who attempted any, the exercises that the version has not seen."""
@@ -53,7 +61,7 @@ class Evidence:
 
 def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Evidence:
     """Reads the database only if a learner is named."""
-    exercises = ExerciseIndex(loaded.scorer.exercise_index)
+    exercises = ExerciseIndex(loaded.responses.exercise_index)
     inline = [response for learner in learners for response in learner.responses or ()]
     sent = Attempts(
         np.arange(len(learners), dtype=np.int32).repeat([len(learner.responses or ()) for learner in learners]),
@@ -62,10 +70,19 @@ def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> E
     )
     stamps = [response.get("timestamp") for response in inline]
     timed = any(stamps) or any(learner.as_of for learner in learners)
-    logged, known = _logged(database, loaded, learners, exercises, timed=timed)
+    weighted = loaded.responses.model.half_life is not None
+    logged, ids = _logged(database, loaded, learners, exercises, timed=timed or weighted)
     if timed or (logged is not None and logged.time is not None):
         sent = replace(sent, time=_inline_times(stamps, sent, logged, learners))
+    known = [learner.responses is not None or learner.learner_id in ids for learner in learners]
     return Evidence(sent if logged is None else _joined(logged, sent), known, exercises)
+
+
+def unknown_learner() -> UnknownLearnerError:
+    return UnknownLearnerError(
+        "No response is logged for that `learner_id` in the version's dataset. Log some, send them in `responses`, "
+        'or send `"responses": []` for the prior.'
+    )
 
 
 def _joined(first: Attempts, second: Attempts) -> Attempts:

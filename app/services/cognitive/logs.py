@@ -1,10 +1,13 @@
 """Stored responses, read back for training."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exists, select
 
 from app.core.cognitive.attempts import Attempts, Log
 from app.storage import packs
+from app.storage.schema import exercises, response_packs
 
 
 def read_log(connection: Connection, dataset_id: int, sequence: int) -> Log:
@@ -19,3 +22,12 @@ def read_log(connection: Connection, dataset_id: int, sequence: int) -> Log:
     index[np.array(codes, np.int32) - lowest] = np.arange(len(codes))
     attempts = Attempts(stored.learner, index[offset], stored.correct, stored.time)
     return Log(stored.learner_ids, [names[code] for code in codes], attempts)
+
+
+def exercise_ids(connection: Connection, dataset_id: int) -> Sequence[str]:
+    return connection.scalars(select(exercises.c.name).filter_by(dataset_id=dataset_id)).all()
+
+
+def has_timestamps(connection: Connection, dataset_id: int) -> bool:
+    timed = exists().where(response_packs.c.dataset_id == dataset_id, response_packs.c.times.is_not(None))
+    return bool(connection.scalar(select(timed)))

@@ -1,0 +1,42 @@
+"""From a command's options to the models that the API's options also go through."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from app.core.cognitive.attempts import Attempts, Log
+from app.problems import InvalidRequestError
+from app.tables.responses import ResponseFile, ResponseOptions
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_BYTES = 2**31 - 1  # Arrow's text columns hold no more
+
+
+def take(given: dict[str, Any], model: type[M]) -> M:
+    """Removes the model's options from `given`."""
+    try:
+        return model.model_validate({name: given.pop(name) for name in model.model_fields if name in given})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"{_flag(str(name))}: " for name in fault["loc"][:1])
+        raise InvalidRequestError(f"{place}{fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def refuse_rest(given: dict[str, Any], kind: str) -> None:
+    """For once every option that applies has been taken."""
+    if given:
+        raise InvalidRequestError(f"{_flag(next(iter(given)))} does not apply to {kind}.")
+
+
+def read_log(path: Path, options: ResponseOptions) -> tuple[Log, list[str]]:
+    """The log, and the columns that were ignored."""
+    with path.open("rb") as file:
+        found = ResponseFile.read(file, options, ResponseOptions(), max_bytes=MAX_BYTES)
+    attempts = Attempts(found.learner, found.exercise, found.correct, found.times_or_now())
+    return Log(found.learner_ids, found.exercise_ids, attempts), found.ignored_columns
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

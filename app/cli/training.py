@@ -1,0 +1,101 @@
+"""`fairdiag train`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from app.cli.bars import bars, note
+from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
+from app.cli.outputs import replacing
+from app.core.cognitive.cohort import Cohort
+from app.core.cognitive.selection import check_backbone
+from app.core.devices import choose_device
+from app.problems import InvalidRequestError
+from app.services.bundles import to_bundle
+from app.services.cognitive.trainer import ResponseTrainer
+from app.services.job_requests import PipelineOptions
+from app.services.registry import Draft
+from app.services.tabular.records import core_records, stored_form
+from app.services.tabular.trainer import RecordTrainer
+from app.settings import Settings
+from app.tables.attributes import AttributeFile
+from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.records import RecordFile, RecordOptions
+from app.tables.responses import ResponseOptions
+from app.tables.table import fold
+
+Levels = NDArray[np.int32] | None
+
+
+def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | None, given: dict[str, Any]) -> None:
+    """`given` holds the command's other options, by the names that the API has for them."""
+    if given.get("half_life") == "none":
+        given["half_life"] = None
+    options, device = take(given, PipelineOptions), choose_device(settings.device)
+    inputs = path, given.get("attributes"), given.get("q_matrix")
+    with replacing(out, *inputs) as fair_file, replacing(base_out, *inputs) if base_out else nullcontext() as base_file:
+        with bars() as start:
+            start("Reading")
+            trainer, levels = (_records if "label" in given else _responses)(path, given, options, device)
+            base = trainer.pretrain(options, start("Pretraining"))
+            if isinstance(trainer, RecordTrainer) and levels is not None:
+                fair = trainer.fair_train_with_attribute(base, levels, options, start("Fair training"))
+            else:
+                groups = trainer.infer_groups(base, options, start("Inferring groups"))
+                fair = trainer.fair_train(base, groups, options, start("Fair training"))
+        fair_file.write_bytes(to_bundle(fair))
+        if base_file:
+            base_file.write_bytes(to_bundle(base))
+    _report(fair)
+    note(f"Wrote {out}")
+
+
+def _responses(
+    path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
+) -> tuple[ResponseTrainer, Levels]:
+    ResponseTrainer.check_options(options)
+    reading, q_path, q_pairs = take(given, ResponseOptions), given.pop("q_matrix", None), []
+    refuse_rest(given, "a response log. For records, give --label")
+    if q_path:
+        with Path(q_path).open("rb") as file:
+            q_pairs = QMatrixFile.read(file, QMatrixOptions(encoding=reading.encoding), max_bytes=MAX_BYTES).pairs
+    log, ignored = read_log(path, reading)
+    if ignored:
+        note(f"Ignored columns: {', '.join(ignored)}")
+    check_backbone(options.backbone, (exercise for exercise, _ in q_pairs), log.exercise_ids)
+    return ResponseTrainer(Cohort.of(log, q_pairs, device, options.repeats)), None
+
+
+def _records(
+    path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
+) -> tuple[RecordTrainer, Levels]:
+    RecordTrainer.check_options(options)
+    reading, attributes = take(given, RecordOptions), None
+    if attribute_path := given.pop("attributes", None):
+        if options.max_relative_auc_loss is not None or options.k:
+            raise InvalidRequestError("FairInt as published has no budget and no pseudo-groups. Set --alpha only.")
+        with Path(attribute_path).open("rb") as file:
+            attributes = AttributeFile.read(file, given.pop("attribute", None), reading.id, max_bytes=MAX_BYTES)
+    refuse_rest(given, "records" if attributes else "records without --attributes")
+    with path.open("rb") as file:
+        found = RecordFile.read(file, reading, None, max_bytes=MAX_BYTES)
+    if attributes and fold(attributes.name) in map(fold, found.features):
+        raise InvalidRequestError(f"`{attributes.name}` is the attribute and also a feature. Name it in --exclude.")
+    if found.ignored:
+        note(f"Ignored columns: {', '.join(f'{name} ({reason})' for name, reason in found.ignored.items())}")
+    levels = attributes.levels(found.ids, found.labelled) if attributes else None
+    return RecordTrainer(*core_records(stored_form(found)), found.layout, device), levels
+
+
+def _report(fair: Draft) -> None:
+    before, after, settings = fair.figures["base_held_out"], fair.figures["held_out"], fair.settings
+    note(f"Backbone {settings['backbone']}, method {settings['method']}, alpha {settings['alpha']:.3g}")
+    if before["auc"] is not None:
+        note(f"Held-out AUC: {before['auc']:.4f} before fair training, {after['auc']:.4f} after")
+    note(f"L_fair: {before['l_fair']:.5f} before, {after['l_fair']:.5f} after (between pseudo-groups, not real ones)")
+    if settings.get("trained_with_attributes"):
+        note("It was trained with a true attribute, and says so. The bundle holds none, and predicting needs none.")

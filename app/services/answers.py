@@ -1,0 +1,48 @@
+"""What the serving calls share. Answers are plain dictionaries: they are many, and built from trusted parts."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, NotRequired
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from typing_extensions import TypedDict
+
+Fair = Annotated[float | None, Field(description="The fair model's output. Null on a base version.")]
+Floats = NDArray[np.floating[Any]]
+
+
+class Answer(TypedDict):
+    model: str
+    version: int
+
+
+class Prediction(TypedDict):
+    predicted: Annotated[bool, Field(description="The decision. A fair version says true as often as its base does.")]
+    fair_probability: Fair
+    probability: Annotated[float, Field(description="The calibrated chance.")]
+    unknown: Annotated[list[str], Field(description="The fields whose value is new to the version, and got the prior.")]
+
+
+class Predictions(Answer):
+    predictions: list[Prediction]
+    ignored_columns: NotRequired[Annotated[list[str], Field(description="Of records. They are neither used nor kept.")]]
+
+
+def listed(values: Floats) -> Any:
+    """To six places, past which single precision is noise."""
+    return values.astype(np.float64).round(6).tolist()
+
+
+def twins(plain: Floats, fair: Floats | None) -> tuple[Any, Any]:
+    """Calibrated figures and their fair twins, which are all None on a base version."""
+    return listed(plain), np.full(plain.shape, None).tolist() if fair is None else listed(fair)
+
+
+def predictions(
+    predicted: NDArray[np.bool_], plain: Floats, fair: Floats | None, unknown: Iterable[list[str]]
+) -> list[Prediction]:
+    return [
+        {"predicted": decision, "fair_probability": fair_chance, "probability": chance, "unknown": new}
+        for decision, chance, fair_chance, new in zip(predicted.tolist(), *twins(plain, fair), unknown, strict=True)
+    ]

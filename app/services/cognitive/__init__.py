@@ -1,0 +1,1 @@
+"""Response logs: uploading, training and serving."""

@@ -1,0 +1,113 @@
+"""FairWISA's three steps on a response log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar, Self, get_args
+
+import torch
+from sqlalchemy import Connection, RowMapping
+
+from app.core.cognitive import training
+from app.core.cognitive.cohort import Cohort, require_enough
+from app.core.cognitive.model import Model
+from app.core.cognitive.recency import check_half_life
+from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.selection import check_backbone
+from app.core.progress import Progress
+from app.services import datasets
+from app.services.cognitive import logs
+from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone, ResponseMethod
+from app.services.registry import Draft
+from app.services.trainer import Groups, Trainer, budget_of, fair_draft
+
+
+class ResponseTrainer(Trainer):
+    kind = "responses"
+    choices: ClassVar[Mapping[str, Sequence[object]]] = {
+        "backbone": get_args(ResponseBackbone),
+        "k": range(2, 9),
+        "method": get_args(ResponseMethod),
+        "without": (),
+    }
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort = cohort
+        self.device = cohort.responses.device
+
+    @classmethod
+    def check_data(cls, connection: Connection, dataset: RowMapping, options: PretrainOptions) -> None:
+        size = datasets.describe_dataset(connection, dataset["name"])
+        require_enough(learners=size.learners or 0, exercises=size.exercises or 0, responses=size.rows)
+        tagged = (exercise for exercise, _ in datasets.q_pairs(connection, dataset["id"], dataset["sequence"]))
+        check_backbone(options.backbone, tagged, logs.exercise_ids(connection, dataset["id"]))
+        if isinstance(options.half_life, float):
+            check_half_life(options.half_life, has_timestamps=logs.has_timestamps(connection, dataset["id"]))
+
+    @classmethod
+    def load(
+        cls, connection: Connection, dataset_id: int, sequence: int, settings: Mapping[str, Any], device: torch.device
+    ) -> Self:
+        log, q_pairs = (
+            logs.read_log(connection, dataset_id, sequence),
+            datasets.q_pairs(connection, dataset_id, sequence),
+        )
+        return cls(Cohort.of(log, q_pairs, device, settings["repeats"]))
+
+    @staticmethod
+    def scorer(content: bytes) -> Scorer:
+        return Scorer(Model.from_bytes(content))
+
+    def pretrain(self, options: PretrainOptions, progress: Progress) -> Draft:
+        cohort = self.cohort
+        made = training.pretrain(
+            cohort, backbone=options.backbone, seed=options.seed, half_life=options.half_life, progress=progress
+        )
+        settings = {
+            "backbone": made.selection.backbone,
+            "backbone_reason": made.selection.reason,
+            "seed": options.seed,
+            "repeats": cohort.repeats,
+            "half_life": made.recency.half_life,
+            "half_life_rule": made.recency.rule,
+        }
+        size = {
+            "learners": len(cohort.learner_ids),
+            "exercises": len(cohort.exercise_ids),
+            "concepts": len(cohort.q_matrix.concept_ids),
+            "responses": len(cohort.responses),
+            "repeated_attempts": cohort.repeated_attempts,
+        }
+        figures = {
+            "data": size,
+            "held_out": asdict(made.held_out),
+            "backbone_trials": [asdict(trial) for trial in made.selection.candidates],
+            "half_life_trials": [asdict(trial) for trial in made.recency.trials],
+        }
+        return Draft(self.kind, False, settings, figures, made.model.to_bytes())
+
+    def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups:
+        settings: dict[str, Any] = {"k": options.k or 2, "solver": options.solver, "seed": options.seed}
+        model = Model.from_bytes(base.content, self.device)
+        found = training.infer_groups(model, self.cohort, progress=progress, **settings)
+        summary = {name: value for name, value in vars(found).items() if name != "group"}
+        membership = found.group.cpu()[:, None] == torch.arange(settings["k"])
+        return Groups(self.cohort.learner_ids, membership.numpy(), settings | summary)
+
+    def fair_train(self, base: Draft, groups: Groups, options: FairOptions, progress: Progress) -> Draft:
+        assert groups.ids == self.cohort.learner_ids, "a matrix's rows are the learners of its base version's data"
+        made = training.fair_train(
+            Model.from_bytes(base.content, self.device),
+            self.cohort,
+            torch.as_tensor(groups.membership.argmax(1), device=self.device),
+            alpha=options.alpha,
+            max_relative_auc_loss=budget_of(options),
+            progress=progress,
+        )
+        settings = {
+            "method": options.method or "fairwisa",
+            "k": groups.summary["k"],
+            "solver": groups.summary["solver"],
+            "threshold": made.model.threshold,
+        }
+        figures = {"held_out": asdict(made.held_out), "base_held_out": asdict(made.base_held_out)}
+        return fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures)

@@ -1,0 +1,1 @@
+"""Tabular records: uploading, training and serving."""

@@ -1,0 +1,227 @@
+"""Tabular records: one row for each record, with a label of two classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Annotated, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.problems import UnreadableFileError
+from app.tables import features
+from app.tables.features import FeatureType
+from app.tables.files import read_table
+from app.tables.numbers import Decimal
+from app.tables.protected import is_protected
+from app.tables.responses import ColumnName, Encoding
+from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+
+MAX_FEATURES = 1_000
+MAX_CLASSES = 100
+USUAL_CLASSES = {"1": "0", "true": "false", "yes": "no"}
+
+Reason = Literal["protected", "excluded", "id-like", "empty"]
+Names = Annotated[str, Field(max_length=30_000)]
+
+
+class RecordOptions(BaseModel):
+    """How to read records. The first upload settles the columns, and later ones need no option."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    label: ColumnName | None = Field(None, min_length=1, description="The column to predict.")
+    positive: ColumnName | None = Field(None, description="The label's positive value. Not needed for 1, true or yes.")
+    id: ColumnName | None = Field(None, min_length=1, description="The column of record ids. It is no feature.")
+    exclude: Names = Field("", description="Columns to drop, separated by commas.")
+    keep: Names = Field("", description="Columns to keep although they look protected or like ids.")
+    categorical: Names = Field("", description="Columns whose numbers are codes.")
+    decimal: Decimal = None
+    encoding: Encoding = None
+
+    def named(self, option: Literal["exclude", "keep", "categorical"]) -> dict[str, str]:
+        """An option's column names, by their folded forms."""
+        return {fold(name): name.strip() for name in getattr(self, option).split(",") if name.strip()}
+
+
+class Layout(BaseModel):
+    """What a dataset's first upload settled."""
+
+    label: str
+    positive: str
+    classes: list[str]
+    id: str | None
+    features: dict[str, FeatureType]
+    ignored: dict[str, Reason]
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    """The labelled rows of a file, in its order."""
+
+    layout: Layout
+    features: dict[str, pa.Array]  # float64 or dictionary-encoded text, with null for a missing value
+    label: Mask
+    ids: pa.Array | None
+    labelled: Mask  # over the file's rows
+    unlabelled: int
+    ignored: dict[str, Reason]
+
+    @classmethod
+    def read(cls, file: IO[bytes], options: RecordOptions, layout: Layout | None, *, max_bytes: int) -> Self:
+        """The first upload has no `layout`. Protected and excluded columns are never even parsed."""
+        dropped = _Dropped(options, layout)
+        roles = {"label": Role(["label"], ["target"], options.label or (layout.label if layout else None))}
+        if id_column := options.id or (layout.id if layout else None):
+            roles["id"] = Role([id_column], given=id_column)
+        wanted = Wanted(roles, takes=lambda name: dropped.reason(name) is None)
+        table = read_table(file, wanted, max_bytes=max_bytes, encoding=options.encoding)
+        dropped.check(table)
+        classes = classes_of(table.columns["label"])
+        labelled = np.asarray(classes.is_valid(), bool)
+        if not labelled.any():
+            name = table.columns["label"].name
+            raise UnreadableFileError(f"No row has a label in column `{name}`, so there is nothing to store.")
+        ignored = {name: reason for name in table.ignored if (reason := dropped.reason(name))}
+        if layout is None:
+            layout, values = _first_layout(table, classes, options, ignored)
+            ignored = layout.ignored
+        else:
+            _check_append(table, classes, options, layout)
+            values = read_features(table, layout.features, options.decimal)
+        ids = None
+        if "id" in table.columns:
+            names, index = table.ids("id", labelled)
+            ids = pa.array(names, pa.string()).take(index)
+        unlabelled = int((~labelled & ~table.blank_rows()).sum())
+        label = np.asarray(pc.equal(classes.drop_null(), layout.positive), bool)
+        return cls(
+            layout,
+            {name: array.filter(labelled) for name, array in values.items()},
+            label,
+            ids,
+            labelled,
+            unlabelled,
+            ignored,
+        )
+
+
+def read_features(table: Table, types: Mapping[str, FeatureType], decimal: Decimal = None) -> dict[str, pa.Array]:
+    """The columns that `types` names, from those that the table took."""
+    by_fold = {fold(name): column for name, column in table.others.items()}
+    if absent := [name for name in types if fold(name) not in by_fold]:
+        raise UnreadableFileError(f"Column `{absent[0]}` is missing. Give it, empty or null where there is no value.")
+    remedy = "Correct it, or leave the cell empty."
+    return {name: _values(table, by_fold[fold(name)], kind, decimal, remedy) for name, kind in types.items()}
+
+
+def features_wanted(names: Sequence[str], roles: Mapping[str, Role] | None = None) -> Wanted:
+    """For reading records to predict."""
+    folded = {fold(name) for name in names}
+    return Wanted(roles or {}, takes=lambda name: fold(name) in folded, expected=names)
+
+
+class _Dropped:
+    """Which columns go by their names alone."""
+
+    def __init__(self, options: RecordOptions, layout: Layout | None) -> None:
+        self.options, self.first = options, layout is None
+        self.keep = {*options.named("keep"), *map(fold, layout.features if layout else ())}
+        self.known: dict[str, Reason] = dict.fromkeys(options.named("exclude"), "excluded")
+        self.known |= {fold(name): reason for name, reason in layout.ignored.items()} if layout else {}
+
+    def reason(self, name: str) -> Reason | None:
+        return self.known.get(fold(name)) or (
+            "protected" if is_protected(name) and fold(name) not in self.keep else None
+        )
+
+    def check(self, table: Table) -> None:
+        if not self.first:
+            return
+        present = {fold(name) for name in (*table.others, *table.ignored, *(c.name for c in table.columns.values()))}
+        for option in ("exclude", "keep", "categorical"):
+            if absent := [name for folded, name in self.options.named(option).items() if folded not in present]:
+                raise UnreadableFileError(f"`{option}` names column `{absent[0]}`, which the file lacks. Correct it.")
+        for option, column in table.columns.items():
+            if self.reason(column.name) == "protected":
+                raise UnreadableFileError(
+                    f"The {option} column `{column.name}` has the name of a protected attribute. If it is not one, "
+                    "name it in `keep`."
+                )
+
+
+def classes_of(column: Column) -> pa.Array:
+    """Each row's class, or null. `None` is more often a class than a missing label."""
+    missing = column.missing_levels() & np.asarray(pc.not_equal(pc.utf8_lower(column.levels), "none"), bool)
+    return pc.if_else(missing, None, features.spelled_alike(column.levels)).take(column.codes)
+
+
+def _class_of(text: str) -> str:
+    return str(features.spelled_alike(pa.array([text.strip()]))[0].as_py())
+
+
+def _positive(name: str, classes: list[str], given: str | None) -> str:
+    if len(classes) == 1:
+        raise UnreadableFileError(f"Label `{name}` has one class. The first upload needs records of both.")
+    if len(classes) > MAX_CLASSES:
+        raise UnreadableFileError(f"Label `{name}` has over {MAX_CLASSES} values. Give a column of classes as `label`.")
+    if given is not None and _class_of(given) not in classes:
+        raise UnreadableFileError(f"`positive` never occurs in label `{name}`. Spell it as the file does.")
+    usual = [one for one, other in USUAL_CLASSES.items() if {one, other} == set(classes)]
+    if given is None and not usual:
+        raise UnreadableFileError(f"Label `{name}` has {len(classes)} classes. Say which is positive with `positive=`.")
+    return usual[0] if given is None else _class_of(given)
+
+
+def _first_layout(
+    table: Table, classes: pa.Array, options: RecordOptions, dropped: Mapping[str, Reason]
+) -> tuple[Layout, dict[str, pa.Array]]:
+    label, found = table.columns["label"].name, sorted(classes.drop_null().unique().to_pylist())
+    positive = _positive(label, found, options.positive)
+    if len(table.others) > MAX_FEATURES:
+        raise UnreadableFileError(f"The file has over {MAX_FEATURES:,} features, the limit. Drop some with `exclude=`.")
+    keep, coded = options.named("keep"), options.named("categorical")
+    types, values, ignored = dict[str, FeatureType](), dict[str, pa.Array](), dict(dropped)
+    remedy = "Correct it, leave the cell empty, or name the column in `categorical=`."
+    for name, column in table.others.items():
+        kind = "categorical" if fold(name) in coded else features.infer_type(table, column, options.decimal)
+        array = _values(table, column, kind, options.decimal, remedy)
+        if array.null_count == len(array):
+            ignored[name] = "empty"
+        elif fold(name) not in keep and fold(name) not in coded and features.is_id_like(column, array):
+            ignored[name] = "id-like"
+        else:
+            types[name], values[name] = kind, array
+    if not types:
+        raise UnreadableFileError("No column is left to predict from. Add features, or name columns in `keep=`.")
+    id_column = table.columns["id"].name if "id" in table.columns else None
+    return Layout(label=label, positive=positive, classes=found, id=id_column, features=types, ignored=ignored), values
+
+
+def _check_append(table: Table, classes: pa.Array, options: RecordOptions, layout: Layout) -> None:
+    known = {fold(name): kind for name, kind in layout.features.items()}
+    changed = {
+        "label": options.label and fold(options.label) != fold(layout.label),
+        "positive": options.positive is not None and _class_of(options.positive) != layout.positive,
+        "id": options.id and fold(options.id) != fold(layout.id or ""),
+        "exclude": any(name in known for name in options.named("exclude")),
+        "keep": any(fold(name) in options.named("keep") for name in layout.ignored if layout.ignored[name] != "empty"),
+        "categorical": any(known.get(name) == "numeric" for name in options.named("categorical")),
+    }
+    if option := next((option for option, differs in changed.items() if differs), None):
+        raise UnreadableFileError(f"`{option}` differs from the first upload's. Leave it out, or use a new dataset.")
+    if new := [name for name in table.others if fold(name) not in known]:
+        raise UnreadableFileError(f"The dataset has no column `{new[0]}`. Name it in `exclude=`, or use a new dataset.")
+    strange = np.asarray(pc.and_(classes.is_valid(), pc.invert(pc.is_in(classes, pa.array(layout.classes)))), bool)
+    if strange.any():
+        raise UnreadableFileError(
+            f"{table.place(int(strange.argmax()))}: label `{layout.label}` has a class that the first upload lacked. "
+            "Spell it as in the dataset's `options.classes`."
+        )
+
+
+def _values(table: Table, column: Column, kind: FeatureType, decimal: Decimal, remedy: str) -> pa.Array:
+    if kind == "categorical":
+        return features.categories(column)
+    return pa.array(features.numbers(table, column, decimal, remedy), from_pandas=True)

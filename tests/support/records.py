@@ -1,0 +1,25 @@
+"""Simulated records as rows of text."""
+
+import math
+
+from app.core.tabular.simulation import simulate
+from app.core.tabular.table import Numeric
+from tests.support.service import as_csv
+
+
+def students(count, seed=0):
+    """Dictionaries with an id, the features, the hidden group as `Sex`, and the label `outcome`."""
+    truth = simulate(count, seed=seed)
+    columns = {"student": [f"student-{seed}-{n}" for n in range(count)]}
+    for name, column in truth.records.table.columns.items():
+        if isinstance(column, Numeric):
+            columns[name] = [None if math.isnan(value) else value for value in column.values.tolist()]
+        else:
+            columns[name] = [column.levels[code] for code in column.codes]
+    columns["Sex"] = ["never-store-a" if hidden else "never-store-b" for hidden in truth.hidden]
+    columns["outcome"] = ["pass" if label else "fail" for label in truth.records.label]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def table(rows):
+    return as_csv((["" if value is None else value for value in row.values()] for row in rows), ",".join(rows[0]))
