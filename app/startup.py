@@ -26,6 +26,8 @@ def running() -> Iterator[Settings]:
         logging.getLogger(name).setLevel(logging.INFO)
     try:
         yield _settings()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        sys.exit(141)
     except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:
         sys.exit(f"fairdiag: {error}")
     except OperationalError as error:

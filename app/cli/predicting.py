@@ -14,7 +14,7 @@ from app.cli.bars import bars, note
 from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
 from app.cli.outputs import replacing
 from app.core.cognitive.attempts import Log
-from app.core.progress import Progress
+from app.core.progress import Progress, ignore
 from app.services.bundles import read_bundle
 from app.services.cognitive import diagnoses, predictions
 from app.services.cognitive.evidence import Evidence, ExerciseIndex
@@ -41,9 +41,9 @@ def predict_file(bundle: Path, path: Path, out: Path | None, given: dict[str, An
     with ExitStack() as stack:
         target = out and stack.enter_context(replacing(out, bundle, path, given.get("pairs")))
         # Rows on a terminal would be drawn over by a bar.
-        progress = stack.enter_context(bars())("Predicting") if out or not sys.stdout.isatty() else lambda _: None
+        progress = stack.enter_context(bars())("Predicting") if out or not sys.stdout.isatty() else ignore
         if draft.kind == "records":
-            rows = _records(loaded, draft.settings, path, given)
+            rows = _records(loaded, draft.settings, path, given, progress)
         else:
             options, pairs = take(given, ResponseOptions), given.pop("pairs", None)
             log, _ = read_log(path, options)
@@ -57,7 +57,7 @@ def _standard_output() -> Any:
     return open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False)
 
 
-def _records(loaded: Loaded, settings: Mapping[str, Any], path: Path, given: dict[str, Any]) -> Rows:
+def _records(loaded: Loaded, settings: Mapping[str, Any], path: Path, given: dict[str, Any], progress: Progress) -> Rows:
     options, features = take(given, RecordOptions), list(loaded.records.model.columns)
     refuse_rest(given, "records")
     names = {"id": settings["id"] or "id", "label": settings["label"]}
@@ -68,7 +68,7 @@ def _records(loaded: Loaded, settings: Mapping[str, Any], path: Path, given: dic
         table = read_table(file, features_wanted(features, roles), max_bytes=MAX_BYTES, encoding=options.encoding)
     if table.ignored:
         note(f"Ignored columns: {', '.join(table.ignored)}")
-    found = record_predictions.predict(loaded.records, table, options.decimal)
+    found = record_predictions.predict(loaded.records, table, options.decimal, progress)
     known: dict[str, Sequence[object]] = {"id": range(len(found))}
     if ids := table.columns.get("id"):
         known["id"] = ids.levels.take(ids.codes).to_pylist()

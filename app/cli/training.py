@@ -30,6 +30,11 @@ from app.tables.table import fold
 
 Levels = NDArray[np.int32] | None
 
+GUARDS = {
+    "nothing_to_gain": "The base model treats its pseudo-groups nearly alike, so fair training left it as it is.",
+    "too_few_held_out": "There is too little data to verify the budget, so alpha is a small, cautious one.",
+}
+
 
 def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | None, given: dict[str, Any]) -> None:
     """`given` holds the command's other options, by the names that the API has for them."""
@@ -94,6 +99,8 @@ def _records(
 def _report(fair: Draft) -> None:
     before, after, settings = fair.figures["base_held_out"], fair.figures["held_out"], fair.settings
     note(f"Backbone {settings['backbone']}, method {settings['method']}, alpha {settings['alpha']:.3g}")
+    if guard := GUARDS.get(settings["alpha_rule"]):
+        note(guard)
     if before["auc"] is not None:
         note(f"Held-out AUC: {before['auc']:.4f} before fair training, {after['auc']:.4f} after")
     note(f"L_fair: {before['l_fair']:.5f} before, {after['l_fair']:.5f} after (between pseudo-groups, not real ones)")

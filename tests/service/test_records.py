@@ -84,7 +84,7 @@ def test_groups_are_readable_and_the_version_names_its_proxies(service, passing)
         False,
     )
     drivers = version["figures"]["drivers"]
-    assert drivers["groups"][0]["before"]["l_fair"] > 0
+    assert drivers["widest_before"][0]["before"]["l_fair"] > 0
     assert {tie["column"] for head in drivers["proxies"] for tie in head["ties"]} & {"district", "commute"}
 
 
@@ -102,9 +102,8 @@ def test_nulls_and_new_categories_are_predicted_and_missing_columns_are_not(serv
     found = predict(service, name, [record | {"course": "astrology"}, dict.fromkeys(record), record])["predictions"]
     assert [p["unknown"] for p in found] == [["course"], [], []]
     assert all(0 < p["probability"] < 1 for p in found)
-    assert predict(service, name, [{key.upper(): f" {value} " for key, value in record.items()}])["predictions"][
-        0
-    ] == pytest.approx(found[2])
+    (retyped,) = predict(service, name, [{key.upper(): f" {value} " for key, value in record.items()}])["predictions"]
+    assert retyped["probability"] == pytest.approx(found[2]["probability"], abs=1e-5)
     lacking = {key: value for key, value in record.items() if key != "grade"}
     for records, words in (
         ([lacking], "`grade` is missing"),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from app.core.progress import Progress, ignore
 from app.core.tabular.scoring import Scorer
 from app.problems import InvalidRequestError, UnreadableFileError
 from app.services.answers import Prediction, Predictions, predictions
@@ -26,7 +27,7 @@ def predict_records(loaded: Loaded, records: Sequence[Mapping[str, Any]]) -> Pre
     return {"model": loaded.model, "version": loaded.version, "predictions": found, "ignored_columns": ignored}
 
 
-def predict(scorer: Scorer, table: Table, decimal: Decimal = None) -> list[Prediction]:
-    found = scorer.predict(core_table(read_features(table, scorer.model.columns, decimal)))
+def predict(scorer: Scorer, table: Table, decimal: Decimal = None, progress: Progress = ignore) -> list[Prediction]:
+    found = scorer.predict(core_table(read_features(table, scorer.model.columns, decimal)), progress)
     unknown = (found.unseen.get(row, []) for row in range(len(found.predicted)))
     return predictions(found.predicted, found.probability, found.fair_probability, unknown)
