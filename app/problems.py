@@ -1,6 +1,6 @@
 """What can go wrong with a request. Each class is one stable problem type, and its message gives cause and remedy."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 
 class ProblemError(Exception):
@@ -43,6 +43,10 @@ class ConflictError(ProblemError):
 class TooLargeError(ProblemError):
     status, slug, title = 413, "too-large", "Past a limit"
 
+    @classmethod
+    def unpacked(cls, max_bytes: int) -> Self:
+        return cls(f"Unpacked, the file is over the limit of {max_bytes:,} bytes. Upload it in parts.")
+
 
 class InvalidRequestError(ProblemError):
     status, slug, title = 422, "invalid-request", "Invalid request"
@@ -50,6 +54,10 @@ class InvalidRequestError(ProblemError):
 
 class UnreadableFileError(ProblemError):
     status, slug, title = 422, "unreadable-file", "The file cannot be read"
+
+
+class MissingColumnError(UnreadableFileError):
+    """The file may still be readable in another layout."""
 
 
 class CannotTrainError(ProblemError):

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
-from app.api.routes import contents, datasets, health, jobs, keys, models, pseudo_groups, serving
+from app.api.routes import contents, datasets, exports, health, jobs, keys, models, pseudo_groups, serving
 from app.api.state import State
 from app.services.reconciler import reconciling
 
@@ -47,7 +47,7 @@ def create_app(state: State) -> FastAPI:
     )
     app.state.fairdiag = state
     install_handlers(app)
-    for module in (serving, datasets, jobs, models, contents, pseudo_groups, keys, health):
+    for module in (serving, datasets, jobs, models, contents, exports, pseudo_groups, keys, health):
         app.include_router(module.router)
     _complete(app.openapi())
     return app

@@ -1,9 +1,10 @@
-"""Request bodies that are files."""
+"""Bodies that are files."""
 
 from collections.abc import Callable
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
+from urllib.parse import quote
 
 from anyio import to_thread
 from fastapi import Request
@@ -11,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from app.api.state import state_of
 from app.problems import UnreadableFileError
-from app.tables.files import GZIP
+from app.tables.files import GZIP, PARQUET, ZIP
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ def file_body(csv: str, objects: list[dict[str, object]]) -> dict[str, Any]:
         "application/json": {"schema": {"type": "array", "items": {"type": "object"}}, "example": objects},
         "multipart/form-data": {"schema": file},
     }
-    description = "CSV, TSV, a JSON array or JSON Lines, gzipped or not."
+    description = "CSV, TSV, xlsx, Parquet, a JSON array or JSON Lines, gzipped or not."
     return {"requestBody": {"required": True, "description": description, "content": content}}
 
 
@@ -53,7 +54,12 @@ async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
 async def _run(request: Request, use: Callable[[IO[bytes]], T], file: IO[bytes]) -> T:
     size = file.seek(0, 2)
     file.seek(0)
-    # gzip can unpack to a thousand times its size.
-    large = size > (SMALL_BYTES // 64 if file.read(2) == GZIP else SMALL_BYTES)
+    # These can unpack to a thousand times their size.
+    large = size > (SMALL_BYTES // 64 if file.read(4).startswith((GZIP, ZIP, PARQUET)) else SMALL_BYTES)
     file.seek(0)
     return await to_thread.run_sync(partial(use, file), limiter=state_of(request).large_uploads if large else None)
+
+
+def download(name: str) -> dict[str, str]:
+    """Headers that make an answer a file."""
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}

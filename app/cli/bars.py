@@ -8,28 +8,36 @@ from rich.console import Console
 
 from app.core.progress import Progress
 
+Start = Callable[[str], Progress]
+
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    """Users' text with no control character for the terminal to act on."""
+    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)
+
+
 def note(text: str) -> None:
-    """Users' text is shown as text: with no markup, and no control character for the terminal to act on."""
-    _console.print("".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text))
+    _console.print(printable(text))
 
 
 @contextmanager
-def bars() -> Iterator[Callable[[str], Progress]]:
+def bars(*, shown: bool = True) -> Iterator[Start]:
     """Gives a function that ends the last bar, starts one with a name, and gives its callback."""
     columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
-    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=_console, redirect_stdout=False) as shown:
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=_console, redirect_stdout=False, disable=not shown
+    ) as display:
 
         def finish() -> None:
-            for task in shown.task_ids:
-                shown.update(task, completed=1)
+            for task in display.task_ids:
+                display.update(task, completed=1)
 
         def start(name: str) -> Progress:
             finish()
-            task = shown.add_task(name, total=1)
-            return lambda done: shown.update(task, completed=min(done, 0.99))
+            task = display.add_task(name, total=1)
+            return lambda done: display.update(task, completed=min(done, 0.99))
 
         yield start
         finish()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import keys, local
+from app.cli import keys, local, remote
 
 cli = typer.Typer(
     help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
@@ -49,6 +49,7 @@ def migrate() -> None:
 
 
 cli.add_typer(keys.cli, name="keys")
+cli.add_typer(remote.cli)
 cli.add_typer(local.cli)
 
 

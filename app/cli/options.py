@@ -30,12 +30,12 @@ def refuse_rest(given: dict[str, Any], kind: str) -> None:
         raise InvalidRequestError(f"{_flag(next(iter(given)))} does not apply to {kind}.")
 
 
-def read_log(path: Path, options: ResponseOptions) -> tuple[Log, list[str]]:
-    """The log, and the columns that were ignored."""
+def read_log(path: Path, options: ResponseOptions) -> tuple[Log, ResponseFile]:
+    """The log, and all else that was found in its file."""
     with path.open("rb") as file:
         found = ResponseFile.read(file, options, ResponseOptions(), max_bytes=MAX_BYTES)
     attempts = Attempts(found.learner, found.exercise, found.correct, found.times_or_now())
-    return Log(found.learner_ids, found.exercise_ids, attempts), found.ignored_columns
+    return Log(found.learner_ids, found.exercise_ids, attempts), found
 
 
 def _flag(name: str) -> str:

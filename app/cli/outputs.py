@@ -1,9 +1,11 @@
 """Files that commands write."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, Literal
 
 from app.problems import InvalidRequestError
 
@@ -21,3 +23,18 @@ def replacing(path: Path, *inputs: Path | str | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".fairdiag-") as folder:
         yield (draft := Path(folder, path.name))
         draft.replace(path)
+
+
+@contextmanager
+def output(path: Path | None, *inputs: Path | str | None) -> Iterator[BinaryIO]:
+    """`replacing`, opened, or else standard output."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with replacing(path, *inputs) as draft, draft.open("wb") as file:
+        yield file
+
+
+def format_of(path: Path | None) -> Literal["csv", "parquet"]:
+    return "parquet" if path and path.suffix.lower() == ".parquet" else "csv"

@@ -68,9 +68,10 @@ def _responses(
     if q_path:
         with Path(q_path).open("rb") as file:
             q_pairs = QMatrixFile.read(file, QMatrixOptions(encoding=reading.encoding), max_bytes=MAX_BYTES).pairs
-    log, ignored = read_log(path, reading)
-    if ignored:
-        note(f"Ignored columns: {', '.join(ignored)}")
+    log, found = read_log(path, reading)
+    if found.ignored_columns:
+        note(f"Ignored columns: {', '.join(found.ignored_columns)}")
+    q_pairs = q_pairs or found.q_pairs
     check_backbone(options.backbone, (exercise for exercise, _ in q_pairs), log.exercise_ids)
     return ResponseTrainer(Cohort.of(log, q_pairs, device, options.repeats)), None
 

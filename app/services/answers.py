@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, NotRequired
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -29,9 +30,18 @@ class Predictions(Answer):
     ignored_columns: NotRequired[Annotated[list[str], Field(description="Of records. They are neither used nor kept.")]]
 
 
-def listed(values: Floats) -> Any:
+def rounded(values: Floats) -> NDArray[np.float64]:
     """To six places, past which single precision is noise."""
-    return values.astype(np.float64).round(6).tolist()
+    return values.astype(np.float64).round(6)
+
+
+def listed(values: Floats) -> Any:
+    return rounded(values).tolist()
+
+
+def column(values: NDArray[Any]) -> pa.Array:
+    """For a table, with null for NaN."""
+    return pa.array(rounded(values) if values.dtype.kind == "f" else values, from_pandas=True)
 
 
 def twins(plain: Floats, fair: Floats | None) -> tuple[Any, Any]:

@@ -92,8 +92,8 @@ def find_base(connection: Connection, request: GroupInference | FairTrain) -> Ro
         )
     if base["lineage"]["job"] is None:
         raise CannotTrainError(f"Version {number} was imported without its data. Upload data, and pretrain on it.")
-    if base["dataset_id"] is None:
-        raise CannotTrainError(f"The dataset of version {number} was deleted. Upload data, and pretrain again.")
+    if base["dataset_id"] is None or not base["data_intact"]:
+        raise CannotTrainError(f"Data that version {number} was trained on has been deleted. Pretrain again.")
     return base
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import RowMapping
@@ -10,7 +11,9 @@ from app.core.cognitive.scoring import Scorer as ResponseScorer
 from app.core.tabular.scoring import Scorer as RecordScorer
 from app.problems import InvalidRequestError
 from app.services import registry
+from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
+from app.services.registry import Draft
 from app.storage.database import Database
 
 MOST_VERSIONS = 16
@@ -24,9 +27,15 @@ class Loaded:
     model: str
     version: int
     dataset_id: int | None
+    kind: Kind
+    settings: dict[str, Any]
     scorer: object
     exercise_names: dict[int, str] = field(default_factory=dict)
     """The dataset's exercise codes that have been met so far."""
+
+    @classmethod
+    def of(cls, draft: Draft, model: str, version: int, dataset_id: int | None) -> Self:
+        return cls(model, version, dataset_id, draft.kind, draft.settings, TRAINERS[draft.kind].scorer(draft.content))
 
     @property
     def responses(self) -> ResponseScorer:
@@ -81,7 +90,7 @@ class LoadedVersions:
                 return loaded
             with self._database.read() as connection:
                 draft = registry.draft_of(connection, row)
-            loaded = Loaded(row["model"], row["version"], row["dataset_id"], TRAINERS[draft.kind].scorer(draft.content))
+            loaded = Loaded.of(draft, row["model"], row["version"], row["dataset_id"])
             with self._lock:
                 self._by_id[row["id"]] = loaded
             return loaded

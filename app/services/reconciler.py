@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from sqlalchemy import select, update
 
-from app.services import datasets
+from app.services import removal
 from app.services.queue import Queue
 from app.storage.database import Database
 from app.storage.schema import ACTIVE, jobs, now
@@ -51,7 +51,7 @@ def reconciling(database: Database, queue: Queue) -> Iterator[None]:
         while not stop.wait(INTERVAL_SECONDS):
             try:
                 reconcile(database, queue)
-                datasets.sweep(database)
+                removal.sweep(database)
             except Exception as error:
                 logger.warning("Reconciling failed, and will be tried again: %s", error)
 

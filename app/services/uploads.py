@@ -18,6 +18,7 @@ SMALL_ROWS = 5_000  # an upload of no more is one transaction
 
 
 class Receipt(BaseModel):
+    upload: int | None = Field(default=None, description="The upload's number in its dataset. Null for a dry run.")
     rows: int = Field(description="The rows that this upload stored.")
     ignored_columns: list[str] = Field(description="Columns that were dropped before anything was stored.")
 
@@ -36,6 +37,7 @@ class Upload:
     idempotency_key: str | None = None
     may_manage: bool = True
     """Whether the caller may create the dataset and change the options that it remembers."""
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,21 @@ class Content(Generic[R]):
     table: Table
     batches: Callable[[Connection, int, int], Batches]
     """Takes a connection, the dataset's id and the upload's id, and gives rows for `table` that need no connection."""
+    on_publish: Callable[[Connection, int, int], None] = lambda connection, dataset_id, sequence: None
 
 
-def remembered_options(database: Database, upload: Upload, kind: Kind) -> dict[str, Any]:
-    """Also refuses, before the file is read, an upload that the dataset cannot take."""
+def remembered_options(database: Database, upload: Upload, kind: Kind) -> tuple[dict[str, Any], bool]:
+    """And whether the dataset has rows. Before the file is read, refuses an upload that the dataset cannot take."""
     with database.read() as connection:
         row = dataset_service.look_up(connection, upload.dataset)
     _check(row, upload, kind)
-    return {} if row is None else dict(row["options"])
+    return ({}, False) if row is None else (dict(row["options"]), row["rows"] > 0)
 
 
 def store(database: Database, upload: Upload, content: Content[R]) -> R:
     """Writes the rows while the upload is pending, and then publishes it under the dataset's next sequence number."""
+    if upload.dry_run:
+        return content.receipt
     digest = content.digest() if upload.idempotency_key else None
     with database.write() as connection:
         dataset_id = open_dataset(connection, upload, content.kind)
@@ -132,9 +137,11 @@ def _publish(
             "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
         )
     sequence = advance(connection, dataset_id, rows=datasets.c.rows + content.receipt.rows, **options)
-    published = {"sequence": sequence, "time": microseconds(now()), "receipt": content.receipt.model_dump()}
+    content.on_publish(connection, dataset_id, sequence)
+    receipt = content.receipt.model_copy(update={"upload": sequence})
+    published = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
     _touch(connection, upload_id, idempotency_key=upload.idempotency_key or None, **published)
-    return content.receipt
+    return receipt
 
 
 def advance(connection: Connection, dataset_id: int, **changes: object) -> int:
@@ -155,6 +162,6 @@ def _touch(connection: Connection, upload_id: int, **changes: object) -> None:
 
 
 def _give_up(connection: Connection, upload_id: int) -> None:
-    """Leaves a pending upload for `datasets.sweep`."""
+    """Leaves a pending upload for `removal.sweep`."""
     pending = update(uploads).where(uploads.c.id == upload_id, uploads.c.sequence.is_(None))
     connection.execute(pending.values(touched_at=None))

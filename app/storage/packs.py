@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, select, update
 
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploads
@@ -25,8 +25,8 @@ _UP_TO = _PACKS.where(uploads.c.sequence <= bindparam("sequence"))
 _OF_LEARNERS = _PACKS.where(response_packs.c.learner_id.in_(bindparam("learners", expanding=True)))
 
 
-def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> NDArray[np.int32]:
-    """The code of each exercise, made where the dataset has none yet."""
+def exercise_codes(connection: Connection, dataset_id: int, upload_id: int, names: Sequence[str]) -> NDArray[np.int32]:
+    """The code of each of an upload's exercises, made where the dataset has none yet."""
     codes: dict[str, int] = {}
     for some in batches(names):
         known = select(exercises.c.name, exercises.c.id).where(
@@ -36,7 +36,23 @@ def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]
         if new := [{"dataset_id": dataset_id, "name": name} for name in some if name not in codes]:
             insert_missing(connection, exercises, new)
             codes.update(connection.execute(known).all())
-    return np.array([codes[name] for name in names], np.int32)
+    found = np.array([codes[name] for name in names], "<i4")
+    connection.execute(update(uploads).filter_by(id=upload_id).values(exercises=found.tobytes()))
+    return found
+
+
+def published_exercises(connection: Connection, dataset_id: int) -> list[int]:
+    """The codes that the dataset's uploads have. The table also keeps those of uploads that were taken back."""
+    lists = select(uploads.c.exercises).where(uploads.c.dataset_id == dataset_id, uploads.c.sequence.is_not(None))
+    codes: list[int] = np.unique(_joined(connection.scalars(lists).all(), "<i4")).tolist()
+    return codes
+
+
+def learners_after(connection: Connection, dataset_id: int, last: str, count: int) -> Sequence[str]:
+    """The next ids in sorted order."""
+    learner_id = response_packs.c.learner_id
+    query = _PACKS.with_only_columns(learner_id).where(learner_id > last).distinct().order_by(learner_id).limit(count)
+    return connection.scalars(query, {"dataset": dataset_id}).all()
 
 
 def exercise_names(connection: Connection, codes: Sequence[int]) -> dict[int, str]:

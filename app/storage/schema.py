@@ -90,6 +90,7 @@ uploads = _entity(
     Column("idempotency_key", Text),
     Column("digest", Text),
     Column("receipt", JSON),
+    Column("exercises", LargeBinary),  # the distinct int32 ids from `exercises` that its responses have
     UniqueConstraint("dataset_id", "idempotency_key"),
 )
 
@@ -138,6 +139,7 @@ versions = _entity(
     Column("version", Integer, nullable=False),
     Column("fair", Boolean, nullable=False),
     Column("dataset_id", ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
+    Column("data_intact", Boolean, nullable=False, default=True),  # false once an upload that it saw is taken back
     Column("lineage", JSON, nullable=False),
     Column("settings", JSON, nullable=False),
     Column("figures", JSON, nullable=False),

@@ -3,49 +3,65 @@
 import gzip
 import re
 import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import IO
 
 from bs4.dammit import UnicodeDammit
 
 from app.problems import TooLargeError, UnreadableFileError
 from app.tables.delimited import read_delimited
-from app.tables.objects import read_json
+from app.tables.objects import from_objects, parse_json
+from app.tables.options import FileOptions
+from app.tables.parquet import read_parquet
 from app.tables.table import Table, Wanted
 
-GZIP = b"\x1f\x8b"
-UNSUPPORTED = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1": "Parquet",
-}
+GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+Source = Callable[[Wanted], Table]
 
 
-def read_table(file: IO[bytes], wanted: Wanted, *, max_bytes: int, encoding: str | None = None) -> Table:
-    """Reads CSV, TSV, a JSON array or JSON Lines, gzipped or not. The content tells which, not a name or a type."""
-    data = _decoded(_unpacked(file, max_bytes), encoding).encode(errors="replace")
-    if not data or data.isspace():
+def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source:
+    """CSV, TSV, xlsx, Parquet, a JSON array or JSON Lines, gzipped or not. The content tells which."""
+    data = _unpacked(file, max_bytes)
+    if data.startswith(PARQUET):
+        return partial(read_parquet, data, max_bytes)
+    if data.startswith(ZIP):
+        from app.tables.workbooks import read_workbook  # openpyxl is slow to import, and most files never need it
+
+        return partial(read_workbook, data, options.sheet, max_bytes)
+    if data.startswith(OLD_EXCEL):
+        raise UnreadableFileError("The file is an old or password-protected Excel workbook. Save it as xlsx or CSV.")
+    text = _decoded(data, options.encoding)
+    del data
+    if not text or text.isspace():
         raise UnreadableFileError("The file is empty. Send it as the body, such as with `curl --data-binary @FILE`.")
-    if (nul := data.find(b"\0")) >= 0:
-        line = data.count(b"\n", 0, nul) + 1
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
         raise UnreadableFileError(
             f"Line {line} has a NUL character, so the file is not plain text. If it is UTF-16 with no byte-order mark, "
             "add `encoding=utf-16-le`."
         )
-    is_json = re.match(rb'\s*(\[\s*[{\[\]]|\{\s*["}])', data)
-    return read_json(data, wanted) if is_json else read_delimited(data, wanted)
+    if re.match(r'\s*(\[\s*[{\[\]]|\{\s*["}])', text):
+        return partial(from_objects, parse_json(text))
+    return partial(read_delimited, text.encode(errors="replace"))
+
+
+def read_table(
+    file: IO[bytes], wanted: Wanted, *, max_bytes: int, encoding: str | None = None, sheet: str | None = None
+) -> Table:
+    return open_source(file, FileOptions(encoding=encoding, sheet=sheet), max_bytes)(wanted)
 
 
 def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
-    packed = file.read(2) == GZIP
+    start = file.read(2)
     file.seek(0)
     try:
-        data = gzip.GzipFile(mode="rb", fileobj=file).read(max_bytes + 1) if packed else file.read()
+        data = gzip.GzipFile(mode="rb", fileobj=file).read(max_bytes + 1) if start == GZIP else file.read()
     except (OSError, EOFError, zlib.error):
         raise UnreadableFileError("The gzip file is damaged or cut short. Compress it and send it again.") from None
     if len(data) > max_bytes:
-        raise TooLargeError(f"Unpacked, the file is over the limit of {max_bytes:,} bytes. Upload it in parts.")
-    if kind := UNSUPPORTED.get(data[:4]):
-        raise UnreadableFileError(f"The file is {kind}. Save it as CSV.")
+        raise TooLargeError.unpacked(max_bytes)
     return data
 
 

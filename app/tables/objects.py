@@ -15,11 +15,11 @@ MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
-def read_json(data: bytes, wanted: Wanted) -> Table:
-    """Reads the wanted fields as text."""
-    if len(data) > MAX_JSON_BYTES:
+def parse_json(text: str) -> list[Any]:
+    """The rows, with every number as text."""
+    if len(text) > MAX_JSON_BYTES:
         raise TooLargeError(f"JSON is limited to {MAX_JSON_BYTES:,} bytes an upload. Send CSV, or upload it in parts.")
-    text, rows, end = data.decode().rstrip(), list[Any](), 0
+    text, rows, end = text.rstrip(), list[Any](), 0
     try:
         while end < len(text):
             while text[end].isspace():
@@ -32,7 +32,7 @@ def read_json(data: bytes, wanted: Wanted) -> Table:
         ) from None
     except RecursionError:
         raise UnreadableFileError("The JSON is nested too deeply. Send an array of flat objects.") from None
-    return from_objects(rows, wanted)
+    return rows
 
 
 def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
@@ -49,6 +49,8 @@ def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
     names = list(dict.fromkeys(name for row in rows for name in row))
     found = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
     optional = [at for role, at in found.roles.items() if not wanted.roles[role].required]
+    optional += found.others if wanted.header == "none" else []
+    lists = [at for role, at in found.roles.items() if wanted.roles[role].lists]
 
     def cells(at: int) -> pa.ChunkedArray:
         name = names[at]
@@ -56,7 +58,9 @@ def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
         for row, value in enumerate(values):
             if value is None and at not in optional and name not in rows[row]:
                 raise UnreadableFileError(f"{place(row)} has no `{name}`. Give it, as null if there is no value.")
-            if isinstance(value, (dict, list)):
+            if at in lists and isinstance(value, list) and all(isinstance(item, str) for item in value):
+                values[row] = json.dumps(value, ensure_ascii=False)
+            elif isinstance(value, (dict, list)):
                 raise UnreadableFileError(f"{place(row)}: `{name}` is nested. Give one value, and one object a row.")
         try:
             texts = pa.array(["" if value is None else str(value) for value in values], pa.string())

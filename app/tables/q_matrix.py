@@ -1,50 +1,105 @@
-"""Q-matrices: one row for each exercise and concept that it involves."""
+"""Q-matrices: as pairs of exercise and concept, with a list of concepts in each cell, or as a matrix of 0 and 1."""
 
+import csv
+import re
 from dataclasses import dataclass
 from typing import IO, Self
 
-import pyarrow.compute as pc
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import Field
 
-from app.problems import UnreadableFileError
-from app.tables.files import read_table
-from app.tables.responses import EXERCISE_NAMES, ColumnName, Encoding, usual
-from app.tables.table import Wanted
+from app.problems import MissingColumnError, UnreadableFileError
+from app.tables.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
+from app.tables.files import open_source
+from app.tables.grids import Grid, Header
+from app.tables.options import ColumnName, FileOptions
+from app.tables.scores import score_levels
+from app.tables.table import MAX_ID_LENGTH, Mask, Table, Wanted
 
-CONCEPT_NAMES = ("concept_id", "skill_id", "concept", "skill")
+Pairs = list[tuple[str, str]]
+
+_WHOLE = r"\d+(?:\.0)?"
+_LIST = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)
 
 
-class QMatrixOptions(BaseModel):
+class QMatrixOptions(FileOptions):
     """How to read a Q-matrix."""
-
-    model_config = ConfigDict(extra="forbid")
 
     exercise: ColumnName | None = Field(None, min_length=1, description="The column of exercise ids.")
     concept: ColumnName | None = Field(None, min_length=1, description="The column of concept ids.")
-    encoding: Encoding = None
+    separator: ColumnName | None = Field(None, min_length=1, description="What stands between concepts in one cell.")
+    header: Header = None
 
 
 @dataclass(frozen=True)
 class QMatrixFile:
     """The distinct (exercise id, concept id) pairs, sorted."""
 
-    pairs: list[tuple[str, str]]
+    pairs: Pairs
     ignored_columns: list[str]
 
     @classmethod
     def read(cls, file: IO[bytes], options: QMatrixOptions, *, max_bytes: int) -> Self:
-        """A row with no concept is left out: its exercise counts toward ability alone."""
-        roles = {"exercise": usual(EXERCISE_NAMES, options.exercise), "concept": usual(CONCEPT_NAMES, options.concept)}
-        table = read_table(file, Wanted(roles), max_bytes=max_bytes, encoding=options.encoding)
-        concepts = table.columns["concept"]
-        tagged = concepts.rows_where(~concepts.missing_levels())
-        if not tagged.any():
-            raise UnreadableFileError(
-                f"No row has a concept in column `{concepts.name}`, so there is nothing to store."
-            )
-        is_list = pc.match_substring_regex(concepts.levels, r"""^\[(\s*(\d+|'[^']*'|"[^"]*")\s*,?)*\]$""")
-        table.refuse(concepts, is_list, "holds a list. Give one row for each exercise and concept.")
-        exercise_ids, exercise = table.ids("exercise", tagged)
-        concept_ids, concept = table.ids("concept", tagged)
-        pairs = sorted(set(zip(exercise.tolist(), concept.tolist(), strict=True)))
-        return cls([(exercise_ids[e], concept_ids[c]) for e, c in pairs], table.ignored)
+        """An exercise with no concept is left out, and counts toward ability alone."""
+        source, exercise = open_source(file, options, max_bytes), usual(EXERCISE_NAMES, options.exercise)
+        try:
+            table = source(Wanted({"exercise": exercise, "concept": usual(CONCEPT_NAMES, options.concept, lists=True)}))
+            pairs, ignored = listed_pairs(table, ~table.blank_rows(), options.separator), table.ignored
+        except MissingColumnError as missing:
+            if options.concept:
+                raise
+            try:
+                grid = Grid.read(source, "exercise", exercise, header=options.header, binary=True)
+            except MissingColumnError:
+                raise missing from None
+            pairs, ignored = _matrix_pairs(grid.table, missing)
+        if not pairs:
+            raise UnreadableFileError("No exercise has a concept, so there is nothing to store.")
+        return cls(pairs, ignored)
+
+
+def listed_pairs(table: Table, rows: Mask, separator: str | None = None) -> Pairs:
+    """The pairs that some rows of a table with the roles `exercise` and `concept` name."""
+    column = table.columns["concept"]
+    texts = zip(column.levels.to_pylist(), column.missing_levels(), strict=True)
+    concepts = [[] if missing else _concepts(text, separator) for text, missing in texts]
+    unfit = np.array([any(len(name) > MAX_ID_LENGTH or "\0" in name for name in names) for names in concepts])
+    table.refuse(column, unfit, f"has a concept of over {MAX_ID_LENGTH} characters, or with a NUL. Rename it.", rows)
+    tagged = rows & column.rows_where(np.array([bool(names) for names in concepts]))
+    exercise_ids, exercise = table.ids("exercise", tagged)
+    distinct = np.divmod(np.unique(exercise.astype(np.int64) * len(concepts) + column.codes[tagged]), len(concepts))
+    return sorted({(exercise_ids[e], name) for e, level in zip(*distinct, strict=True) for name in concepts[level]})
+
+
+def _concepts(text: str, separator: str | None) -> list[str]:
+    """`[1, 2]`, `['a', 'b']`, `{a,b}`, `1;2` and `a~~b` are lists. Without `separator`, other text is one name."""
+    if separator is not None:
+        names = text.split(separator)
+    elif listed := _LIST.fullmatch(text):
+        inner = listed[1] or listed[2] or ""
+        quote = "'" if inner.lstrip().startswith("'") else '"'
+        names = next(
+            csv.reader([inner.replace("\n", " ")], quotechar=quote, escapechar="\\", skipinitialspace=True), []
+        )
+    elif re.fullmatch(rf"{_WHOLE}(\s*[,;|]\s*{_WHOLE})*", text):
+        names = [name.removesuffix(".0") for name in re.findall(_WHOLE, text)]
+    else:
+        names = text.split("~~")
+    return [name.strip() for name in names if name.strip()]
+
+
+def _matrix_pairs(table: Table, missing: MissingColumnError) -> tuple[Pairs, list[str]]:
+    """Raises `missing` if the table is no matrix either."""
+    scores = {name: score_levels(table, column, None)[0] for name, column in table.others.items()}
+    binary = {name: np.isin(values, (0, 1)) | table.others[name].missing_levels() for name, values in scores.items()}
+    concepts = [name for name, fits in binary.items() if table.others[name].rows_where(fits).mean() > 0.5]
+    if len(concepts) < 2:
+        raise missing
+    rows = np.zeros((len(table.columns["exercise"].codes), len(concepts)), bool)
+    for at, name in enumerate(concepts):
+        table.refuse(table.others[name], ~binary[name], "is neither 0 nor 1. Correct it.")
+        rows[:, at] = table.others[name].rows_where(scores[name] == 1)
+    tagged = rows.sum(1) > 0
+    exercise_ids, exercise = table.ids("exercise", tagged)
+    pairs = {(exercise_ids[exercise[row]], concepts[at]) for row, at in np.argwhere(rows[tagged])}
+    return sorted(pairs), [name for name in table.others if name not in concepts]

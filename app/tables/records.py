@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Annotated, Literal, Self
+from typing import IO, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.problems import UnreadableFileError
 from app.tables import features
 from app.tables.features import FeatureType
-from app.tables.files import read_table
+from app.tables.files import open_source
 from app.tables.numbers import Decimal
+from app.tables.options import ColumnName, FileOptions, Names, named
 from app.tables.protected import is_protected
-from app.tables.responses import ColumnName, Encoding
 from app.tables.table import Column, Mask, Role, Table, Wanted, fold
 
 MAX_FEATURES = 1_000
@@ -23,13 +23,10 @@ MAX_CLASSES = 100
 USUAL_CLASSES = {"1": "0", "true": "false", "yes": "no"}
 
 Reason = Literal["protected", "excluded", "id-like", "empty"]
-Names = Annotated[str, Field(max_length=30_000)]
 
 
-class RecordOptions(BaseModel):
+class RecordOptions(FileOptions):
     """How to read records. The first upload settles the columns, and later ones need no option."""
-
-    model_config = ConfigDict(extra="forbid")
 
     label: ColumnName | None = Field(None, min_length=1, description="The column to predict.")
     positive: ColumnName | None = Field(None, description="The label's positive value. Not needed for 1, true or yes.")
@@ -38,11 +35,12 @@ class RecordOptions(BaseModel):
     keep: Names = Field("", description="Columns to keep although they look protected or like ids.")
     categorical: Names = Field("", description="Columns whose numbers are codes.")
     decimal: Decimal = None
-    encoding: Encoding = None
+    columns: Names = Field("", description="The names of the columns, in order, for a file with no header.")
+    withheld: Names = Field("", description="Columns that the sender has removed. Later uploads drop them too.")
 
-    def named(self, option: Literal["exclude", "keep", "categorical"]) -> dict[str, str]:
+    def named(self, option: Literal["exclude", "keep", "categorical", "withheld"]) -> dict[str, str]:
         """An option's column names, by their folded forms."""
-        return {fold(name): name.strip() for name in getattr(self, option).split(",") if name.strip()}
+        return named(getattr(self, option))
 
 
 class Layout(BaseModel):
@@ -67,6 +65,7 @@ class RecordFile:
     labelled: Mask  # over the file's rows
     unlabelled: int
     ignored: dict[str, Reason]
+    used: list[Column]
 
     @classmethod
     def read(cls, file: IO[bytes], options: RecordOptions, layout: Layout | None, *, max_bytes: int) -> Self:
@@ -75,8 +74,8 @@ class RecordFile:
         roles = {"label": Role(["label"], ["target"], options.label or (layout.label if layout else None))}
         if id_column := options.id or (layout.id if layout else None):
             roles["id"] = Role([id_column], given=id_column)
-        wanted = Wanted(roles, takes=lambda name: dropped.reason(name) is None)
-        table = read_table(file, wanted, max_bytes=max_bytes, encoding=options.encoding)
+        wanted = Wanted(roles, takes=lambda name: dropped.reason(name) is None, header=header_of(options.columns))
+        table = open_source(file, options, max_bytes)(wanted)
         dropped.check(table)
         classes = classes_of(table.columns["label"])
         labelled = np.asarray(classes.is_valid(), bool)
@@ -86,7 +85,8 @@ class RecordFile:
         ignored = {name: reason for name in table.ignored if (reason := dropped.reason(name))}
         if layout is None:
             layout, values = _first_layout(table, classes, options, ignored)
-            ignored = layout.ignored
+            ignored = dict(layout.ignored)
+            layout.ignored |= dict.fromkeys(options.named("withheld").values(), "excluded")
         else:
             _check_append(table, classes, options, layout)
             values = read_features(table, layout.features, options.decimal)
@@ -95,16 +95,10 @@ class RecordFile:
             names, index = table.ids("id", labelled)
             ids = pa.array(names, pa.string()).take(index)
         unlabelled = int((~labelled & ~table.blank_rows()).sum())
+        used = [*table.columns.values(), *(column for name, column in table.others.items() if name not in ignored)]
         label = np.asarray(pc.equal(classes.drop_null(), layout.positive), bool)
-        return cls(
-            layout,
-            {name: array.filter(labelled) for name, array in values.items()},
-            label,
-            ids,
-            labelled,
-            unlabelled,
-            ignored,
-        )
+        values = {name: array.filter(labelled) for name, array in values.items()}
+        return cls(layout, values, label, ids, labelled, unlabelled, ignored, used)
 
 
 def read_features(table: Table, types: Mapping[str, FeatureType], decimal: Decimal = None) -> dict[str, pa.Array]:
@@ -116,10 +110,17 @@ def read_features(table: Table, types: Mapping[str, FeatureType], decimal: Decim
     return {name: _values(table, by_fold[fold(name)], kind, decimal, remedy) for name, kind in types.items()}
 
 
-def features_wanted(names: Sequence[str], roles: Mapping[str, Role] | None = None) -> Wanted:
+def header_of(columns: str) -> list[str] | Literal["find"]:
+    """From the option `columns`."""
+    return [name.strip() for name in columns.split(",")] if columns else "find"
+
+
+def features_wanted(
+    names: Sequence[str], roles: Mapping[str, Role] | None = None, header: list[str] | Literal["find"] = "find"
+) -> Wanted:
     """For reading records to predict."""
     folded = {fold(name) for name in names}
-    return Wanted(roles or {}, takes=lambda name: fold(name) in folded, expected=names)
+    return Wanted(roles or {}, takes=lambda name: fold(name) in folded, expected=names, header=header)
 
 
 class _Dropped:

@@ -1,52 +1,59 @@
-"""Response logs: one row for each attempt."""
+"""Response logs: one row for each attempt, or a matrix of learners and exercises."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import IO, Annotated, Self
+from typing import IO, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 
-from app.problems import UnreadableFileError
-from app.tables.files import read_table
+from app.problems import MissingColumnError, UnreadableFileError
+from app.tables import columns, wide
+from app.tables.columns import usual
+from app.tables.files import Source, open_source
+from app.tables.grids import Grid, Header
 from app.tables.numbers import Decimal, read_numbers
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+from app.tables.options import ColumnName, FileOptions, Names, named
+from app.tables.q_matrix import Pairs, listed_pairs
+from app.tables.scores import read_scores
+from app.tables.table import Column, Mask, Table, Wanted, fold
 from app.tables.times import NO_TIME, Times, microseconds, read_times
 
-LEARNER_NAMES = ("learner_id", "user_id", "student_id", "learner", "user", "student")
-EXERCISE_NAMES = ("exercise_id", "item_id", "problem_id", "question_id", "exer_id", "exercise", "item", "question")
-CORRECT_NAMES = ("correct", "is_correct", "answered_correctly", "score")
-TIME_NAMES = ("timestamp", "answered_at", "submitted_at")
-WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "right", "correct"), 1.0),
-    **dict.fromkeys(("false", "f", "no", "n", "wrong", "incorrect"), 0.0),
+REMEMBERED = {
+    "learner",
+    "exercise",
+    "correct",
+    "time",
+    "concept",
+    "pass_mark",
+    "day_first",
+    "layout",
+    "exclude",
+    "keep",
 }
 
-ColumnName = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
-Encoding = Annotated[
-    str | None, Field(max_length=40, description="Needed only where the file is not UTF-8, UTF-16 or Windows-1252.")
-]
 
-
-class ResponseOptions(BaseModel):
-    """How to read a log. The dataset remembers these for later uploads, except `decimal` and `encoding`."""
-
-    model_config = ConfigDict(extra="forbid")
+class ResponseOptions(FileOptions):
+    """How to read a log. The dataset remembers all but `encoding`, `sheet`, `decimal` and `header`."""
 
     learner: ColumnName | None = Field(None, min_length=1, description="The column of learner ids.")
     exercise: ColumnName | None = Field(None, min_length=1, description="The column of exercise ids.")
     correct: ColumnName | None = Field(None, min_length=1, description="The column of scores.")
     time: ColumnName | None = Field(None, description="The column of timestamps. Empty for none.")
+    concept: ColumnName | None = Field(None, description="The column of concepts, for the Q-matrix. Empty for none.")
     pass_mark: FiniteFloat | None = Field(None, description="The least score that counts as right.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     decimal: Decimal = None
-    encoding: Encoding = None
+    layout: Literal["long", "wide"] | None = Field(None, description="`wide` has a column for each exercise.")
+    header: Header = None
+    exclude: Names | None = Field(None, description="Wide: columns that are not exercises, separated by commas.")
+    keep: Names | None = Field(None, description="Wide: columns that are exercises, whatever their names suggest.")
 
 
 @dataclass(frozen=True)
 class ResponseFile:
-    """The answered rows of a log, in the file's order. Indexes point into the sorted lists of ids."""
+    """The attempts of a log, in its order. Indexes point into the sorted lists of ids."""
 
     learner_ids: list[str]
     exercise_ids: list[str]
@@ -55,45 +62,60 @@ class ResponseFile:
     correct: Mask
     score: NDArray[np.float64] | None  # None where the scores are `correct` itself
     time: Times | None
+    q_pairs: Pairs  # from a column of concepts
     unanswered: int
+    merged: int  # rows that repeat an answer for another of its concepts
+    used: dict[str, Column]  # by role
     ignored_columns: list[str]
     options: ResponseOptions  # to remember
 
     @classmethod
-    def read(cls, file: IO[bytes], given: ResponseOptions, remembered: ResponseOptions, *, max_bytes: int) -> Self:
+    def read(
+        cls,
+        file: IO[bytes],
+        given: ResponseOptions,
+        remembered: ResponseOptions,
+        *,
+        max_bytes: int,
+        appending: bool = False,
+    ) -> Self:
         """Raises a problem that names the line and the cause. A remembered column is used where the file has it."""
-        wanted = Wanted(
-            {
-                "learner": usual(LEARNER_NAMES, given.learner, remembered.learner),
-                "exercise": usual(EXERCISE_NAMES, given.exercise, remembered.exercise),
-                "correct": usual(CORRECT_NAMES, given.correct, remembered.correct),
-                "time": usual(TIME_NAMES, given.time, remembered.time, required=False),
-            }
-        )
-        table = read_table(file, wanted, max_bytes=max_bytes, encoding=given.encoding)
+        options = remembered.model_copy(update=given.model_dump(include=REMEMBERED, exclude_none=True))
+        table = _table(open_source(file, given, max_bytes), given, options, appending)
         scores = table.columns["correct"]
-        changes = given.model_dump(exclude_none=True, exclude={"decimal", "encoding"})
         # A pass mark belongs to its column: 50 for `points` must not fail every 1 in `correct`.
         if given.pass_mark is not None:
-            changes["correct"] = scores.name
+            options.correct = scores.name
         elif given.correct and fold(given.correct) != fold(remembered.correct or ""):
-            changes["pass_mark"] = None
-        options = remembered.model_copy(update=changes)
+            options.pass_mark = None
         pass_mark = options.pass_mark if fold(options.correct or "") == fold(scores.name) else None
         answered = scores.rows_where(~scores.missing_levels())
         if not answered.any():
             raise UnreadableFileError(f"No row has a score in column `{scores.name}`, so there is nothing to store.")
         correct, score = read_scores(table, scores, answered, pass_mark, given.decimal)
-        learner_ids, learner = table.ids("learner", answered)
-        exercise_ids, exercise = table.ids("exercise", answered)
+        (learner_ids, learner), (exercise_ids, exercise) = (
+            table.ids("learner", answered),
+            table.ids("exercise", answered),
+        )
         time = (
             read_times(table, table.columns["time"], answered, options.day_first) if "time" in table.columns else None
         )
-        if time is not None and (time == NO_TIME).all():
-            time = None
-        unanswered = 0 if answered.all() else int((~answered & ~table.blank_rows()).sum())
+        time = None if time is None or (time == NO_TIME).all() else time
+        kept = _answers(table, answered, [learner, exercise, correct, *([] if time is None else [time])])
         return cls(
-            learner_ids, exercise_ids, learner, exercise, correct, score, time, unanswered, table.ignored, options
+            learner_ids,
+            exercise_ids,
+            learner[kept],
+            exercise[kept],
+            correct[kept],
+            None if score is None else score[kept],
+            None if time is None else time[kept],
+            q_pairs=listed_pairs(table, answered) if "concept" in table.columns else [],
+            unanswered=0 if answered.all() else int((~answered & ~table.blank_rows()).sum()),
+            merged=len(learner) - len(learner[kept]),
+            used=table.columns,
+            ignored_columns=table.ignored,
+            options=options,
         )
 
     def times_or_now(self) -> Times | None:
@@ -107,25 +129,57 @@ class ResponseFile:
         return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
 
-def usual(names: tuple[str, ...], given: str | None, remembered: str | None = None, *, required: bool = True) -> Role:
-    """A column that has the first of `names` if it has no remembered one, or else any one of the rest."""
-    if remembered == "" and given is None:
-        given = ""
-    return Role([remembered, names[0]] if remembered else names[:1], names[1:], given, required)
+def _table(source: Source, given: ResponseOptions, options: ResponseOptions, appending: bool) -> Table:
+    """The log with one row for each attempt. A dataset that began wide still takes single events."""
+    learner = usual(columns.LEARNER_NAMES, given.learner, options.learner)
+    roles = {
+        "learner": learner,
+        "exercise": usual(columns.EXERCISE_NAMES, given.exercise, options.exercise),
+        "correct": usual(columns.CORRECT_NAMES, given.correct, options.correct),
+        "time": usual(columns.TIME_NAMES, given.time, options.time, required=False),
+        "order": usual(columns.ORDER_NAMES, None, required=False),
+        "concept": usual(columns.CONCEPT_NAMES, given.concept, options.concept, required=False, lists=True),
+    }
+    if given.layout != "wide":
+        try:
+            return source(Wanted(roles))
+        except MissingColumnError as error:
+            if options.layout != "wide":
+                raise MissingColumnError(f"{error} For a column for each exercise, add `layout=wide`.") from None
+    ids = usual((*columns.LEARNER_NAMES, "id"), given.learner, options.learner)
+    pass_mark = options.pass_mark if given.pass_mark is not None or options.correct == wide.SCORE_COLUMN else None
+    grid = Grid.read(source, "learner", ids, header=given.header, binary=pass_mark is None)
+    if grid.numbered and appending:
+        raise UnreadableFileError(
+            "The matrix has no column of learner ids, so its rows would be taken for the dataset's earlier learners. "
+            "Add a column `learner_id`, or use a new dataset."
+        )
+    if absent := [name for folded, name in named(given.exclude).items() if folded not in map(fold, grid.table.others)]:
+        raise UnreadableFileError(f"`exclude` names column `{absent[0]}`, which the file lacks. Correct it.")
+    return wide.as_long(
+        grid.table, exclude=named(options.exclude), keep=named(options.keep), pass_mark=pass_mark, decimal=given.decimal
+    )
 
 
-def read_scores(
-    table: Table, column: Column, answered: Mask, pass_mark: float | None, decimal: Decimal
-) -> tuple[Mask, NDArray[np.float64] | None]:
-    """Whether each of the `answered` rows is right and, given a pass mark, its score."""
-    numbers = read_numbers(table, column, decimal)
-    is_word = np.isnan(numbers)
-    numbers[is_word] = [WORDS.get(text.lower(), np.nan) for text in column.levels.filter(is_word).to_pylist()]
-    fault = "is neither right nor wrong. Use 1 or 0, true or false, or an empty cell for no answer."
-    table.refuse(column, np.isnan(numbers), fault, answered)
-    codes = column.codes[answered]
-    if pass_mark is None:
-        fault = "has a score other than 0 and 1. Add `pass_mark`, the least score that counts as right."
-        table.refuse(column, (numbers != 0) & (numbers != 1), fault, answered)
-        return (numbers == 1)[codes], None
-    return np.where(is_word, numbers == 1, numbers >= pass_mark)[codes], numbers[codes]
+def _answers(table: Table, answered: Mask, alike: list[NDArray[np.generic]]) -> NDArray[np.intp] | slice:
+    """Which of the answered rows to keep, and in what order. Rows that are `alike` may be one answer.
+
+    With `order_id`, those that share one are. Otherwise they are where they name different concepts.
+    """
+    if order := table.columns.get("order"):
+        numbers = read_numbers(table, order, None)
+        table.refuse(order, np.isnan(numbers), "is not a number. Correct it, or remove the column.", answered)
+        return _firsts([numbers[order.codes[answered]], *alike])[0]
+    if concept := table.columns.get("concept"):
+        _, nth = _firsts([*alike, concept.codes[answered]])
+        return np.sort(_firsts([*alike, nth])[0])
+    return slice(None)
+
+
+def _firsts(keys: list[NDArray[np.generic]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each distinct set of keys, sorted by them, and how many equal rows come before each row."""
+    order = np.lexsort(keys[::-1])
+    opens = np.append(True, np.logical_or.reduce([key[order][1:] != key[order][:-1] for key in keys]))
+    nth = np.empty_like(order)
+    nth[order] = np.arange(len(order)) - np.flatnonzero(opens)[opens.cumsum() - 1]
+    return order[opens], nth

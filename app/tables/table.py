@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.problems import UnreadableFileError
+from app.problems import MissingColumnError, UnreadableFileError
 
 MAX_COLUMNS = 10_000
+MAX_CELL_LENGTH = 100_000
 MAX_ID_LENGTH = 256
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
 
@@ -53,6 +54,8 @@ class Table:
     ignored: list[str]
     place: Callable[[int], str]
     """Where a row is in the file, such as "Line 7"."""
+    headed: bool = True
+    """False where the columns are named by their positions, and a header, if there is one, is the first row."""
 
     def refuse(self, column: Column, faulty_levels: pa.Array | Mask, fault: str, among: Mask | None = None) -> None:
         """Raises for the first row, of those in `among`, that holds a faulty level. The cell is not quoted."""
@@ -92,6 +95,8 @@ class Role:
     others: Sequence[str] = ()
     given: str | None = None
     required: bool = True
+    lists: bool = False
+    """Whether a cell of JSON or Parquet may be a list, which is then read as its JSON text."""
 
     def matches(self, header: Mapping[str, list[int]]) -> list[int]:
         """The positions of the best candidates, given each folded name's positions."""
@@ -110,6 +115,8 @@ class Wanted:
     takes: Callable[[str], bool] = lambda name: False
     expected: Sequence[str] = ()
     """Names, beside the roles', by which the header is recognised."""
+    header: Sequence[str] | Literal["find", "none"] = "find"
+    """For a text file with no header: its columns' names, or "none" to number them."""
 
     @property
     def best_score(self) -> int:
@@ -137,7 +144,7 @@ class Wanted:
             if positions:
                 found[option] = positions[0]
             elif role.required or role.given:
-                raise UnreadableFileError(self._absent(option, names))
+                raise MissingColumnError(self._absent(option, names))
         rest = [at for at, name in enumerate(names) if name and at not in found.values()]
         others = [at for at in rest if self.takes(names[at])]
         if twice := [names[at] for at in others if len(header[fold(names[at])]) > 1]:
@@ -165,11 +172,17 @@ class Found:
     def positions(self) -> list[int]:
         return [*self.roles.values(), *self.others]
 
-    def table(self, cells: Callable[[int], pa.ChunkedArray], place: Callable[[int], str]) -> Table:
+    def table(
+        self, cells: Callable[[int], pa.ChunkedArray], place: Callable[[int], str], *, headed: bool = True
+    ) -> Table:
         """From the dictionary-encoded text at each position."""
         roles = {role: Column.of(self.names[at], cells(at)) for role, at in self.roles.items()}
         others = {self.names[at]: Column.of(self.names[at], cells(at)) for at in self.others}
-        return Table(roles, others, self.ignored, place)
+        table = Table(roles, others, self.ignored, place, headed)
+        for column in (*roles.values(), *others.values()):
+            long = pc.greater(pc.utf8_length(column.levels), MAX_CELL_LENGTH)
+            table.refuse(column, long, f"has over {MAX_CELL_LENGTH:,} characters, the limit for a cell.")
+        return table
 
 
 def fold(name: str) -> str:

@@ -1,21 +1,57 @@
-"""Tables as CSV that is safe to open in a spreadsheet."""
+"""Tables as files: CSV that is safe to open in a spreadsheet, or Parquet."""
 
-import csv
-from collections.abc import Iterable, Mapping, Sequence
-from typing import IO
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+Format = Literal["csv", "parquet"]
+
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
-def write_csv(file: IO[str], names: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    """None is an empty cell, and a list is its items with `|` between."""
-    writer = csv.writer(file)
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row[name]) for name in names] for row in rows)
+def as_file(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
+    """One file in pieces, from at least one table, all of one schema. No more than one table is held at a time."""
+    ready = iter(map(_for_spreadsheets, tables) if format == "csv" else tables)
+    first, sink = next(ready), _Drain()
+    kind = pyarrow.csv.CSVWriter if format == "csv" else pyarrow.parquet.ParquetWriter
+    with kind(sink, first.schema) as writer:
+        for table in chain([first], ready):
+            writer.write_table(table)
+            yield sink.take()
+    yield sink.take()
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, list):
-        value = "|".join(value)
-    # A spreadsheet would run this as a formula. After an apostrophe it stays text.
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+class _Drain(io.RawIOBase):
+    """A file whose bytes are taken away as they are written."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    """A list becomes its items with `|` between."""
+    columns = [pc.binary_join(column, "|") if pa.types.is_list(column.type) else column for column in table.columns]
+    columns = [_defused(column) if pa.types.is_string(column.type) else column for column in columns]
+    return pa.table(columns, _defused(pa.array(table.column_names)).to_pylist())
+
+
+def _defused(texts: pa.Array) -> pa.Array:
+    """A spreadsheet would run what starts with one of these as a formula. After an apostrophe it stays text."""
+    return pc.replace_substring_regex(texts, r"^([=+\-@\t\r])", r"'\1")

@@ -73,7 +73,12 @@ def test_every_operation_has_a_summary_and_examples_that_run(demo):
         in_path = {
             p["name"]: p["examples"]["demo"]["value"] for p in operation.get("parameters", ()) if p["in"] == "path"
         }
-        answers = [demo.client.request(method, path.format(**in_path), **one) for one in examples_of(operation, demo)]
+        needed = [p for p in operation.get("parameters", ()) if p["in"] == "query" and p["required"]]
+        query = {p["name"]: p["schema"]["examples"][0] for p in needed}
+        answers = [
+            demo.client.request(method, path.format(**in_path), params=query, **one)
+            for one in examples_of(operation, demo)
+        ]
         assert answers, path
         assert all(answer.is_success for answer in answers), (path, [answer.text for answer in answers])
         if (method, path) == ("post", "/jobs"):

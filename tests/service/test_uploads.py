@@ -12,7 +12,18 @@ OBJECTS = [
     {"learner_id": learner, "exercise_id": exercise, "correct": correct}
     for learner, exercise, correct in [("007", "e1", True), (7, "e1", 0), (7, "e2", None), ("7", "e1", 1.0)]
 ]
-RECEIPT = {"rows": 3, "learners": 2, "exercises": 1, "ignored_columns": [], "unanswered": 1, "repeated_attempts": 1}
+RECEIPT = {
+    "upload": 1,
+    "merged": 0,
+    "concepts": 0,
+    "columns": {"learner": "learner_id", "exercise": "exercise_id", "correct": "correct"},
+    "rows": 3,
+    "learners": 2,
+    "exercises": 1,
+    "ignored_columns": [],
+    "unanswered": 1,
+    "repeated_attempts": 1,
+}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +122,7 @@ def test_the_q_matrix_is_replaced_whole(service):
     receipt = service.call(
         "PUT", f"{path}/q-matrix", content="exercise_id,concept_id,note\ne1,a,x\ne1,b,x\ne1,b,y\ne2,,z\n"
     )
-    assert receipt == {"rows": 2, "exercises": 1, "concepts": 2, "ignored_columns": ["note"]}
+    assert receipt == {"upload": 1, "rows": 2, "exercises": 1, "concepts": 2, "ignored_columns": ["note"]}
     problem(service.client.put(f"{path}/q-matrix", content="exercise_id\ne1\n"), 422, "concept_id")
     assert service.call("GET", path)["q_matrix"] == {"exercises": 1, "concepts": 2}
     service.call("PUT", f"{path}/q-matrix", [{"exercise_id": n, "concept_id": "c"} for n in range(3)])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from app.services import datasets, uploads
+from app.services import datasets, removal, uploads
 from app.services.cognitive import logs
 from app.services.cognitive.uploads import add_responses
 from app.storage import blobs, schema
@@ -60,17 +60,17 @@ def test_an_upload_that_dies_half_way_is_never_seen_and_is_swept(database, monke
     with database.read() as connection:
         assert datasets.look_up(connection, "new") is None
         assert datasets.describe_dataset(connection, "d").learners == 1
-    datasets.sweep(database)
+    removal.sweep(database)
     assert count(database, schema.response_packs) == 12_001  # they may still be alive
     with database.write() as connection:
         connection.execute(update(schema.uploads).values(touched_at=schema.now() - timedelta(hours=1)))
-    datasets.sweep(database)
+    removal.sweep(database)
     assert [count(database, table) for table in (schema.response_packs, schema.uploads, schema.datasets)] == [1, 1, 1]
 
 
 def test_a_deleted_dataset_leaves_no_row(database):
     add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)))
-    datasets.delete_dataset(database, "d")
+    removal.delete_dataset(database, "d")
     assert not any(count(database, table) for table in schema.metadata.tables.values())
 
 

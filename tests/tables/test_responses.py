@@ -8,24 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.problems import UnreadableFileError
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
-from app.tables.responses import ResponseFile, ResponseOptions
+from tests.support.files import read, rows_of
 
 HEADER = "learner_id,exercise_id,correct"
 CLEAN = f"{HEADER}\nIbáñez,007,1\nNA,7,0\n"
 ROWS = [("Ibáñez", "007", True), ("NA", "7", False)]
-
-
-def read(data, remembered=None, **options):
-    file = io.BytesIO(data if isinstance(data, bytes) else data.encode())
-    return ResponseFile.read(file, ResponseOptions(**options), remembered or ResponseOptions(), max_bytes=10**7)
-
-
-def rows_of(log):
-    return [
-        (log.learner_ids[u], log.exercise_ids[e], c)
-        for u, e, c in zip(log.learner, log.exercise, log.correct, strict=True)
-    ]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +78,7 @@ def test_random_tables_in_random_dialects_read_back(rows, separator, line_end, q
         (CLEAN + "a" * 257 + ",b,1\n", "Line 4: .* 256 characters"),
         (CLEAN.encode("utf-16-le"), "encoding=utf-16-le"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
-        (b"PK\x03\x04....", "Save it as CSV"),
+        (b"PK\x03\x04....", "no xlsx workbook"),
         ("[]", "array is empty"),
         ("[[1, 2]]", "Item 1 is not an object"),
         ('[{"learner_id": 1,\n]', "Line 2, column 1"),
@@ -159,8 +146,3 @@ def test_what_is_not_a_moment_is_refused_unless_the_column_is_left_out(cell):
     with pytest.raises(UnreadableFileError, match="Line 3: column `timestamp` is not a date"):
         times("2024-01-01", cell)
     assert read(f"{HEADER},timestamp\na,e,1,{cell}\n", time="").ignored_columns == ["timestamp"]
-
-
-def test_a_list_in_a_q_matrix_is_not_taken_for_one_concept():
-    with pytest.raises(UnreadableFileError, match=r"Line 2: .* holds a list"):
-        QMatrixFile.read(io.BytesIO(b'exercise_id,concept_id\ne1,"[1, 2]"\n'), QMatrixOptions(), max_bytes=999)

@@ -1,20 +1,18 @@
 """What is inside a version: its exercises, and the whole of it as a bundle."""
 
-import io
 from typing import IO, Annotated, Any, Literal
-from urllib.parse import quote
 
 from fastapi import Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.files import with_file
+from app.api.files import download, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, example
 from app.services import bundles, registry
-from app.services.cognitive.exercises import Exercise, ExercisePage, list_exercises
+from app.services.cognitive.exercises import ExercisePage, exercise_table, list_exercises
 from app.services.names import Name
-from app.services.paging import Paging, page_of
-from app.tables.writing import write_csv
+from app.services.paging import Paging
+from app.tables.writing import as_file
 
 router = keyed_router("Models")
 
@@ -46,10 +44,9 @@ def read_exercises(
     """Parameters, number of responses, fit, and flags for thin and suspect exercises."""
     scorer = state.versions.get(f"{name}@{n}").responses
     if query.format == "csv" or (query.format is None and request.headers.get("accept", "").startswith("text/csv")):
-        write_csv(text := io.StringIO(), list(Exercise.model_fields), map(dict, list_exercises(scorer, slice(None))))
-        return Response(text.getvalue(), media_type="text/csv", headers=_download(f"{name}-{n}-exercises.csv"))
-    items = list_exercises(scorer, slice(query.offset, query.offset + query.limit))
-    return ExercisePage(**vars(page_of(items, len(scorer.exercise_index), query)))
+        text = b"".join(as_file([exercise_table(scorer)], "csv"))
+        return Response(text, media_type="text/csv", headers=download(f"{name}-{n}-exercises.csv"))
+    return list_exercises(scorer, query)
 
 
 @router.get(
@@ -63,7 +60,7 @@ def download_bundle(state: AppState, name: DemoName, n: FirstNumber) -> Response
     """One file, for `fairdiag predict` or another registry. It holds no learner, record or attribute."""
     with state.database.read() as connection:
         draft = registry.draft_of(connection, registry.find_version(connection, name, n))
-    return Response(bundles.to_bundle(draft), media_type=BUNDLE, headers=_download(f"{name}-{n}.bundle"))
+    return Response(bundles.to_bundle(draft), media_type=BUNDLE, headers=download(f"{name}-{n}.bundle"))
 
 
 @router.post(
@@ -86,7 +83,3 @@ async def import_bundle(
             return Imported(**bundles.import_version(connection, name, draft, dataset))
 
     return await with_file(request, store)
-
-
-def _download(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}

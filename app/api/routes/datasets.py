@@ -1,22 +1,25 @@
 """Datasets, and uploads to them."""
 
-from typing import IO, Annotated
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Header, Path, Query, Request
+from fastapi import Header, Path, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from app.api.files import file_body, with_file
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, PageQuery, example
+from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery, example
 from app.api.state import state_of
-from app.services import datasets
+from app.services import datasets, removal
 from app.services.cognitive import uploads
 from app.services.cognitive.uploads import QMatrixReceipt, ResponsesReceipt
-from app.services.datasets import Dataset, DatasetDetail
+from app.services.datasets import Dataset, DatasetDetail, StoredUpload
 from app.services.names import Name
 from app.services.paging import Page
 from app.services.tabular import uploads as record_uploads
 from app.services.tabular.uploads import RecordsReceipt
-from app.services.uploads import Upload
+from app.services.uploads import Receipt, Upload
+from app.storage.database import Database
 from app.tables.q_matrix import QMatrixOptions
 from app.tables.records import RecordOptions
 from app.tables.responses import ResponseOptions
@@ -41,65 +44,104 @@ RECORDS = file_body(
 )
 
 
-def _upload(request: Request, name: str, file: IO[bytes], key: str | None = None) -> Upload:
-    may_manage = "train" in request.scope["fairdiag.scopes"]
-    return Upload(name, file, state_of(request).settings.max_upload_bytes, key, may_manage)
+class Trial(BaseModel):
+    dry_run: bool = Field(False, description="Answers 200 with how the file would be read, and stores nothing.")
 
 
-@router.post(
-    "/datasets/{name}/responses",
-    summary="Upload responses",
-    status_code=201,
-    openapi_extra=needs("log", "train", **RESPONSES),
-)
+class ResponseQuery(ResponseOptions, Trial):
+    pass
+
+
+class QMatrixQuery(QMatrixOptions, Trial):
+    pass
+
+
+class RecordQuery(RecordOptions, Trial):
+    pass
+
+
+Options = TypeVar("Options", ResponseQuery, QMatrixQuery, RecordQuery)
+R = TypeVar("R", bound=Receipt)
+
+
+async def _upload(
+    add: Callable[[Database, Upload, Options], R],
+    request: Request,
+    response: Response,
+    name: str,
+    query: Options,
+    key: str | None = None,
+) -> R:
+    state, may_manage = state_of(request), "train" in request.scope["fairdiag.scopes"]
+    limit = state.settings.max_upload_bytes
+    if query.dry_run:
+        response.status_code = 200
+    return await with_file(
+        request, lambda file: add(state.database, Upload(name, file, limit, key, may_manage, query.dry_run), query)
+    )
+
+
+def _appending(
+    path: str, summary: str, receipt: type[Receipt], body: dict[str, Any]
+) -> Callable[[Callable[..., Any]], Any]:
+    dry_run: dict[int | str, dict[str, Any]] = {200: {"model": receipt, "description": "A dry run."}}
+    return router.post(
+        path, summary=summary, status_code=201, responses=dry_run, openapi_extra=needs("log", "train", **body)
+    )
+
+
+@_appending("/datasets/{name}/responses", "Upload responses", ResponsesReceipt, RESPONSES)
 async def add_responses(
     request: Request,
-    state: AppState,
+    response: Response,
     name: ExampleName,
-    options: Annotated[ResponseOptions, Query()],
+    query: Annotated[ResponseQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> ResponsesReceipt:
-    """The columns are `learner_id`, `exercise_id`, `correct` and, if you have it, `timestamp`. Others are dropped.
+    """The columns are `learner_id`, `exercise_id`, `correct` and, if you have them, `timestamp` and `concept_id`.
 
-    The first upload creates the dataset, which needs scope `train`, and later ones append. Each is all or nothing.
+    Others are dropped. The first upload creates the dataset, which needs scope `train`, and later ones append. Each is
+    all or nothing.
     """
-    return await with_file(
-        request,
-        lambda file: uploads.add_responses(state.database, _upload(request, name, file, idempotency_key), options),
-    )
+    return await _upload(uploads.add_responses, request, response, name, query, idempotency_key)
 
 
 @router.put("/datasets/{name}/q-matrix", summary="Set the Q-matrix", openapi_extra=needs("train", **Q_MATRIX))
 async def set_q_matrix(
-    request: Request, state: AppState, name: ExampleName, options: Annotated[QMatrixOptions, Query()]
+    request: Request, response: Response, name: ExampleName, query: Annotated[QMatrixQuery, Query()]
 ) -> QMatrixReceipt:
-    """One row of `exercise_id` and `concept_id` for each concept of each exercise. Later jobs use it."""
-    return await with_file(
-        request, lambda file: uploads.set_q_matrix(state.database, _upload(request, name, file), options)
-    )
+    """Rows of `exercise_id` and `concept_id`, which may be a list, or a matrix of 0 and 1. Later jobs use it."""
+    return await _upload(uploads.set_q_matrix, request, response, name, query)
 
 
-@router.post(
-    "/datasets/{name}/records",
-    summary="Upload records",
-    status_code=201,
-    openapi_extra=needs("log", "train", **RECORDS),
-)
+@_appending("/datasets/{name}/records", "Upload records", RecordsReceipt, RECORDS)
 async def add_records(
     request: Request,
-    state: AppState,
+    response: Response,
     name: Annotated[Name, Path(**example("students"))],
-    options: Annotated[RecordOptions, Query()],
+    query: Annotated[RecordQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> RecordsReceipt:
     """One row for each record. Columns that look protected or like ids are dropped, unless `keep` names them.
 
     The first upload creates the dataset and settles its columns, which needs scope `train`. Later ones append.
     """
-    return await with_file(
-        request,
-        lambda file: record_uploads.add_records(state.database, _upload(request, name, file, idempotency_key), options),
-    )
+    return await _upload(record_uploads.add_records, request, response, name, query, idempotency_key)
+
+
+@router.get("/datasets/{name}/uploads", summary="List a dataset's uploads", openapi_extra=needs("train"))
+def list_uploads(state: AppState, name: DemoName, paging: PageQuery) -> Page[StoredUpload]:
+    """The receipts of its responses or records, newest first."""
+    with state.database.read() as connection:
+        return datasets.list_uploads(connection, name, paging)
+
+
+@router.delete(
+    "/datasets/{name}/uploads/{n}", summary="Take an upload back", status_code=204, openapi_extra=needs("admin")
+)
+def take_back(state: AppState, name: ExampleName, n: FirstNumber) -> None:
+    """`n` is the receipt's `upload`. Versions that were trained with it still serve, and their pseudo-groups go."""
+    removal.take_back(state.database, name, n)
 
 
 @router.get("/datasets", summary="List datasets", openapi_extra=needs("train"))
@@ -117,4 +159,4 @@ def read_dataset(state: AppState, name: DemoName) -> DatasetDetail:
 @router.delete("/datasets/{name}", summary="Delete a dataset", status_code=204, openapi_extra=needs("admin"))
 def delete_dataset(state: AppState, name: ExampleName) -> None:
     """Removes its rows and its pseudo-group matrices. Versions that were trained on it stay."""
-    datasets.delete_dataset(state.database, name)
+    removal.delete_dataset(state.database, name)

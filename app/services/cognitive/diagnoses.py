@@ -112,7 +112,9 @@ def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest
             ConceptSummary(
                 concept_id=name, mastery=spread, assessed_learners=assessed, weak_learners=weak, response_count=n
             )
-            for name, spread, assessed, weak, n in zip(_names(loaded, concepts), spreads[1:], *counts, strict=True)
+            for name, spread, assessed, weak, n in zip(
+                concept_names(loaded, concepts), spreads[1:], *counts, strict=True
+            )
         ],
     }
 
@@ -125,7 +127,7 @@ def describe(loaded: Loaded, evidence: Evidence, concepts: Sequence[int] | None)
     (share, fair), error = twins(found.share_right, found.fair_share_right), listed(found.standard_error)
     count, weak, unknown = found.response_count.tolist(), found.weak.tolist(), evidence.unknown_exercises()
     attempted = np.bincount(attempts.learner[attempts.exercise < len(scorer.exercise_index)], minlength=learners)
-    names = _names(loaded, concepts)
+    names = concept_names(loaded, concepts)
     return [
         {
             "model": loaded.model,
@@ -166,7 +168,7 @@ def concept_indexes(loaded: Loaded, names: Sequence[str] | None) -> list[int] | 
 
 def _batch_concepts(loaded: Loaded, request: BatchRequest) -> list[int] | None:
     concepts = concept_indexes(loaded, request.concepts)
-    count = len(_names(loaded, concepts))
+    count = len(concept_names(loaded, concepts))
     if len(request.learners) * count > MAX_CONCEPT_FIGURES:
         raise TooLargeError(
             f"With {count:,} concepts, one call takes {MAX_CONCEPT_FIGURES // count:,} learners at most. Send fewer, "
@@ -175,6 +177,6 @@ def _batch_concepts(loaded: Loaded, request: BatchRequest) -> list[int] | None:
     return concepts
 
 
-def _names(loaded: Loaded, concepts: Sequence[int] | None) -> Sequence[str]:
+def concept_names(loaded: Loaded, concepts: Sequence[int] | None) -> Sequence[str]:
     names = loaded.responses.concept_ids
     return names if concepts is None else [names[index] for index in concepts]

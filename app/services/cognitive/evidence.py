@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.attempts import Attempts, Log
 from app.problems import UnknownLearnerError
 from app.services.loaded import Loaded
 from app.services.serving_requests import Learner
@@ -106,6 +106,38 @@ def _inline_times(
     return np.array([otherwise if stamp is None else microseconds(stamp) for stamp, otherwise in pairs], np.int64)
 
 
+def logged_evidence(database: Database, loaded: Loaded, ids: Sequence[str]) -> Evidence:
+    return gather(database, loaded, [Learner(learner_id=name) for name in ids])
+
+
+class LocalLog:
+    """A log from a file, in place of a stored one."""
+
+    def __init__(self, loaded: Loaded, log: Log) -> None:
+        self.learner_ids, self.exercises = log.learner_ids, ExerciseIndex(loaded.responses.exercise_index)
+        exercise = self.exercises.of(log.exercise_ids)[log.attempts.exercise]
+        self._runs = _Runs(log.learner_ids, replace(log.attempts, exercise=exercise).in_order())
+
+    def evidence(self, ids: Sequence[str]) -> Evidence:
+        return Evidence(self._runs.of(ids), [name in self._runs.row for name in ids], self.exercises)
+
+
+class _Runs:
+    """Attempts that are sorted by learner."""
+
+    def __init__(self, learner_ids: Sequence[str], attempts: Attempts) -> None:
+        self.row: dict[str | None, int] = {name: index for index, name in enumerate(learner_ids)}
+        self._attempts = attempts
+        self._starts = attempts.learner.searchsorted(np.arange(len(learner_ids) + 2, dtype=np.int32))
+
+    def of(self, ids: Sequence[str | None]) -> Attempts:
+        """A learner may be asked about more than once, so each place in the list gets its own copy of their run."""
+        rows = np.array([self.row.get(name, len(self.row)) for name in ids], np.intp)
+        starts, lengths = self._starts[rows], self._starts[rows + 1] - self._starts[rows]
+        chosen = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+        return replace(self._attempts.take(chosen), learner=np.arange(len(ids), dtype=np.int32).repeat(lengths))
+
+
 def _logged(
     database: Database, loaded: Loaded, learners: Sequence[Learner], exercises: ExerciseIndex, *, timed: bool
 ) -> tuple[Attempts | None, set[str]]:
@@ -118,21 +150,11 @@ def _logged(
         distinct, position = np.unique(stored.exercise_code, return_inverse=True)
         codes, names = distinct.tolist(), loaded.exercise_names
         names.update(packs.exercise_names(connection, [code for code in codes if code not in names]))
-    # A learner may be asked about more than once, so each place in the list gets its own copy of their run.
-    row = {name: index for index, name in enumerate(stored.learner_ids)}
-    rows = np.array([row.get(learner.learner_id or "", len(row)) for learner in learners], np.intp)
-    starts = stored.learner.searchsorted(np.arange(len(row) + 2, dtype=np.int32))
-    lengths = starts[rows + 1] - starts[rows]
-    chosen = np.arange(lengths.sum()) + (starts[rows] - lengths.cumsum() + lengths).repeat(lengths)
     # A code has no name only while its dataset is being deleted.
     exercise = exercises.of([names.get(code, "") for code in codes])[position]
-    attempts = Attempts(
-        np.arange(len(learners), dtype=np.int32).repeat(lengths),
-        exercise[chosen],
-        stored.correct[chosen],
-        None if stored.time is None else stored.time[chosen],
-    )
+    runs = _Runs(stored.learner_ids, Attempts(stored.learner, exercise, stored.correct, stored.time))
+    attempts = runs.of([learner.learner_id for learner in learners])
     if timed and attempts.time is not None:
         until = np.array([microseconds(learner.as_of) if learner.as_of else _NEVER for learner in learners], np.int64)
         attempts = attempts.take(attempts.time <= until[attempts.learner])
-    return attempts, set(row)
+    return attempts, set(stored.learner_ids)

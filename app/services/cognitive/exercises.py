@@ -1,13 +1,14 @@
 """A version's exercises."""
 
-import math
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from app.core.cognitive.scoring import Scorer
-from app.services.answers import listed
-from app.services.paging import Page
+from app.services.answers import column
+from app.services.paging import Page, Paging, page_of
 
 FORMULA = "chance = guessing + (1 - guessing) * sigmoid(slope * ability + intercept); difficulty = -intercept / slope"
 
@@ -34,18 +35,18 @@ class ExercisePage(Page[Exercise]):
     formula: str = FORMULA
 
 
-def list_exercises(scorer: Scorer, span: slice) -> list[Exercise]:
+def exercise_table(scorer: Scorer) -> pa.Table:
     """Sorted by id."""
-    indexes, q_matrix = range(len(scorer.exercise_index))[span], scorer.model.backbone.q_matrix
-    concepts: dict[int, list[str]] = {index: [] for index in indexes}
-    for exercise, concept in zip(q_matrix.exercise.tolist(), q_matrix.concept.tolist(), strict=True):
-        concepts.get(exercise, []).append(scorer.concept_ids[concept])
-    columns = {"exercise_id": scorer.model.exercise_ids[span], "concepts": list(concepts.values())}
-    for name, array in vars(scorer.exercise_table).items():
-        floats = array.dtype.kind == "f"
-        columns[name] = (
-            [v if math.isfinite(v) else None for v in listed(array[span])] if floats else array[span].tolist()
-        )
-    return [
-        Exercise.model_validate(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
-    ]
+    q_matrix, ids = scorer.model.backbone.q_matrix, scorer.model.exercise_ids
+    starts = q_matrix.exercise.numpy().searchsorted(np.arange(len(ids) + 1)).astype(np.int32)
+    concepts = pa.ListArray.from_arrays(
+        starts, pa.array(scorer.concept_ids, pa.string()).take(q_matrix.concept.numpy())
+    )
+    figures = {name: column(array) for name, array in vars(scorer.exercise_table).items()}
+    return pa.table({"exercise_id": ids, "concepts": concepts, **figures})
+
+
+def list_exercises(scorer: Scorer, paging: Paging) -> ExercisePage:
+    table = exercise_table(scorer)
+    items = list(map(Exercise.model_validate, table.slice(paging.offset, paging.limit).to_pylist()))
+    return ExercisePage(**vars(page_of(items, len(table), paging)))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, select
 
 from app.core.cognitive.attempts import Attempts, Log
 from app.storage import packs
-from app.storage.schema import exercises, response_packs
+from app.storage.schema import response_packs
 
 
 def read_log(connection: Connection, dataset_id: int, sequence: int) -> Log:
@@ -25,7 +25,7 @@ def read_log(connection: Connection, dataset_id: int, sequence: int) -> Log:
 
 
 def exercise_ids(connection: Connection, dataset_id: int) -> Sequence[str]:
-    return connection.scalars(select(exercises.c.name).filter_by(dataset_id=dataset_id)).all()
+    return list(packs.exercise_names(connection, packs.published_exercises(connection, dataset_id)).values())
 
 
 def has_timestamps(connection: Connection, dataset_id: int) -> bool:

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.core.cognitive import recommendation
-from app.services.answers import Answer, Prediction, Predictions, predictions
+from app.core.cognitive import recommendation, scoring
+from app.services.answers import Answer, Predictions, predictions
 from app.services.cognitive.diagnoses import concept_indexes
-from app.services.cognitive.evidence import Evidence, gather, unknown_learner
+from app.services.cognitive.evidence import Evidence, gather, logged_evidence, unknown_learner
 from app.services.loaded import Loaded
-from app.services.serving_requests import Learner, Pair, RecommendRequest
+from app.services.serving_requests import Pair, RecommendRequest
 from app.storage.database import Database
 
 _UNKNOWN: tuple[list[str], ...] = ([], ["learner_id"], ["exercise_id"], ["learner_id", "exercise_id"])
@@ -32,26 +32,20 @@ class Recommendations(Answer):
 
 def predict_pairs(database: Database, loaded: Loaded, pairs: Sequence[Pair]) -> Predictions:
     places = {name: place for place, name in enumerate(dict.fromkeys(pair["learner_id"] for pair in pairs))}
-    evidence = gather(database, loaded, [Learner(learner_id=name) for name in places])
+    evidence = logged_evidence(database, loaded, list(places))
     learner = np.array([places[pair["learner_id"]] for pair in pairs], np.int32)
-    exercise = evidence.exercises.of([pair["exercise_id"] for pair in pairs])
-    return {
-        "model": loaded.model,
-        "version": loaded.version,
-        "predictions": predict(loaded, evidence, learner, exercise),
-    }
+    found, unknown = predict(loaded, evidence, learner, evidence.exercises.of([pair["exercise_id"] for pair in pairs]))
+    answers = predictions(found.predicted, found.probability, found.fair_probability, unknown)
+    return {"model": loaded.model, "version": loaded.version, "predictions": answers}
 
 
 def predict(
     loaded: Loaded, evidence: Evidence, learner: NDArray[np.int32], exercise: NDArray[np.int32]
-) -> list[Prediction]:
-    """For pairs of indexes into `evidence`."""
+) -> tuple[scoring.Predictions, list[list[str]]]:
+    """For pairs of indexes into `evidence`, with each pair's fields that are new to the version."""
     responses = loaded.responses.evidence(evidence.attempts, len(evidence.known))
-    found = loaded.responses.predict(responses, learner, exercise)
     unknown = (np.diff(responses.starts.numpy()) == 0)[learner] + 2 * (exercise >= len(evidence.exercises.known))
-    return predictions(
-        found.predicted, found.probability, found.fair_probability, (_UNKNOWN[u] for u in unknown.tolist())
-    )
+    return loaded.responses.predict(responses, learner, exercise), [_UNKNOWN[fields] for fields in unknown.tolist()]
 
 
 def recommend(database: Database, loaded: Loaded, request: RecommendRequest) -> Recommendations:

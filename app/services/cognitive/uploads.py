@@ -6,12 +6,13 @@ import json
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
+from app.services import datasets
 from app.services.datasets import QMatrixSize
 from app.services.uploads import Batches, Content, Receipt, Upload, advance, open_dataset, remembered_options, store
 from app.storage import blobs, packs
 from app.storage.database import Database
 from app.storage.schema import q_matrices, q_matrix_chunks, response_packs
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 
@@ -20,6 +21,9 @@ class ResponsesReceipt(Receipt):
     exercises: int
     unanswered: int = Field(description="Rows with an empty or NA score. They are not stored, and are not wrong.")
     repeated_attempts: int = Field(description="Stored rows that repeat a learner and exercise of this upload.")
+    merged: int = Field(description="Rows that repeat an answer for another of its concepts. It is stored once.")
+    concepts: int = Field(description="In a column of concepts. Exercises that the Q-matrix lacks are added to it.")
+    columns: dict[str, str] = Field(description="Which column was read as what.")
 
 
 class QMatrixReceipt(QMatrixSize, Receipt):
@@ -27,9 +31,13 @@ class QMatrixReceipt(QMatrixSize, Receipt):
 
 
 def add_responses(database: Database, upload: Upload, options: ResponseOptions) -> ResponsesReceipt:
-    remembered = remembered_options(database, upload, "responses")
+    remembered, appending = remembered_options(database, upload, "responses")
     log = ResponseFile.read(
-        upload.file, options, ResponseOptions.model_validate(remembered), max_bytes=upload.max_bytes
+        upload.file,
+        options,
+        ResponseOptions.model_validate(remembered),
+        max_bytes=upload.max_bytes,
+        appending=appending,
     )
     receipt = ResponsesReceipt(
         rows=len(log.learner),
@@ -38,6 +46,9 @@ def add_responses(database: Database, upload: Upload, options: ResponseOptions) 
         ignored_columns=log.ignored_columns,
         unanswered=log.unanswered,
         repeated_attempts=log.repeated_attempts(),
+        merged=log.merged,
+        concepts=len({concept for _, concept in log.q_pairs}),
+        columns={role: column.name for role, column in log.used.items()},
     )
 
     def digest() -> str:
@@ -48,21 +59,39 @@ def add_responses(database: Database, upload: Upload, options: ResponseOptions) 
         return found.hexdigest()
 
     def rows(connection: Connection, dataset_id: int, upload_id: int) -> Batches:
-        codes = packs.exercise_codes(connection, dataset_id, log.exercise_ids)[log.exercise]
+        codes = packs.exercise_codes(connection, dataset_id, upload_id, log.exercise_ids)[log.exercise]
         time = log.times_or_now()
         return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, (codes, log.correct, log.score, time))
 
+    def add_concepts(connection: Connection, dataset_id: int, sequence: int) -> None:
+        known = datasets.q_pairs(connection, dataset_id, sequence) if log.q_pairs else []
+        tagged = {exercise for exercise, _ in known}
+        if new := [pair for pair in log.q_pairs if pair[0] not in tagged]:
+            _store_q_matrix(connection, dataset_id, sequence, sorted(known + new))
+
     kept = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
-    return store(database, upload, Content("responses", receipt, remembered, kept, digest, response_packs, rows))
+    return store(
+        database, upload, Content("responses", receipt, remembered, kept, digest, response_packs, rows, add_concepts)
+    )
 
 
 def set_q_matrix(database: Database, upload: Upload, options: QMatrixOptions) -> QMatrixReceipt:
     """Replaces the Q-matrix for later jobs. Earlier ones keep the one that they saw."""
     found = QMatrixFile.read(upload.file, options, max_bytes=upload.max_bytes)
-    size = {"exercises": len({e for e, _ in found.pairs}), "concepts": len({c for _, c in found.pairs})}
-    with database.write() as connection:
-        dataset_id = open_dataset(connection, upload, "responses")
-        row = {"dataset_id": dataset_id, "sequence": advance(connection, dataset_id), **size}
-        matrix_id = connection.execute(insert(q_matrices).values(row).returning(q_matrices.c.id)).scalar_one()
-        blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(found.pairs).encode())
-    return QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **size)
+    receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **_size(found.pairs))
+    if not upload.dry_run:
+        with database.write() as connection:
+            dataset_id = open_dataset(connection, upload, "responses")
+            receipt.upload = advance(connection, dataset_id)
+            _store_q_matrix(connection, dataset_id, receipt.upload, found.pairs)
+    return receipt
+
+
+def _store_q_matrix(connection: Connection, dataset_id: int, sequence: int, pairs: Pairs) -> None:
+    row = insert(q_matrices).values(dataset_id=dataset_id, sequence=sequence, **_size(pairs))
+    matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
+    blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(pairs).encode())
+
+
+def _size(pairs: Pairs) -> dict[str, int]:
+    return {"exercises": len({exercise for exercise, _ in pairs}), "concepts": len({concept for _, concept in pairs})}

@@ -20,7 +20,7 @@ class RecordsReceipt(Receipt):
 
 
 def add_records(database: Database, upload: Upload, options: RecordOptions) -> RecordsReceipt:
-    remembered = remembered_options(database, upload, "records")
+    remembered, _ = remembered_options(database, upload, "records")
     layout = Layout.model_validate(remembered) if remembered else None
     file = RecordFile.read(upload.file, options, layout, max_bytes=upload.max_bytes)
     table = stored_form(file)

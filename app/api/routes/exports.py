@@ -1,0 +1,97 @@
+"""Diagnoses and predictions in bulk, streamed."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+from typing import IO, Annotated, Any
+
+import pyarrow as pa
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.files import download, file_body, with_file
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState
+from app.services import exports
+from app.services.cognitive.diagnoses import concept_indexes
+from app.services.cognitive.evidence import logged_evidence
+from app.services.loaded import Loaded
+from app.services.serving_requests import Id, Reference
+from app.tables.queries import PredictionOptions
+from app.tables.writing import MEDIA_TYPES, Format, as_file
+
+router = keyed_router("Exports")
+
+FILE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {kind: {"schema": {"type": "string"}} for kind in MEDIA_TYPES.values()}}
+}
+PAIRS = file_body("learner_id,exercise_id\nu0017,e04\n", [{"learner_id": "u0017", "exercise_id": "e04"}])
+
+
+class ExportQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: Reference = Field(examples=["demo"])
+    format: Format = "csv"
+
+
+class DiagnosesQuery(ExportQuery):
+    concept: list[Id] | None = Field(
+        None, description="A concept to give columns to. Repeat it for more. All if not given."
+    )
+    with_concepts: bool = Field(True, description="False leaves out every concept.")
+
+
+class PredictionsQuery(PredictionOptions, ExportQuery):
+    pass
+
+
+@router.get(
+    "/exports/diagnoses",
+    summary="Export every learner's diagnosis",
+    response_class=StreamingResponse,
+    responses=FILE,
+    openapi_extra=needs("admin"),
+)
+def export_diagnoses(state: AppState, query: Annotated[DiagnosesQuery, Query()]) -> StreamingResponse:
+    """One row for each learner of the version's dataset, sorted by id."""
+    loaded = state.versions.get(query.model)
+    concepts = concept_indexes(loaded, (query.concept or None) if query.with_concepts else [])
+    blocks = exports.stored_learners(state.database, loaded, exports.learners_per_block(loaded, concepts))
+    tables = (
+        exports.diagnosis_table(loaded, ids, logged_evidence(state.database, loaded, ids), concepts) for ids in blocks
+    )
+    return _stream(tables, loaded, "diagnoses", query.format)
+
+
+@router.post(
+    "/exports/predictions",
+    summary="Export predictions for a file",
+    response_class=StreamingResponse,
+    responses=FILE,
+    openapi_extra=needs("admin", **PAIRS),
+)
+async def export_predictions(
+    request: Request, state: AppState, query: Annotated[PredictionsQuery, Query()]
+) -> StreamingResponse:
+    """The body is a file of records, or of `learner_id` and `exercise_id`. It is not stored, and its order is kept."""
+
+    def predict(file: IO[bytes]) -> StreamingResponse:
+        loaded, limit = state.versions.get(query.model), state.settings.max_upload_bytes
+        if loaded.kind == "records":
+            tables, _ = exports.record_tables(loaded, file, query, limit)
+        else:
+            tables, _ = exports.pair_tables(
+                loaded, file, query, limit, partial(logged_evidence, state.database, loaded)
+            )
+        return _stream(tables, loaded, "predictions", query.format)
+
+    return await with_file(request, predict)
+
+
+def _stream(tables: Iterable[pa.Table], loaded: Loaded, what: str, format: Format) -> StreamingResponse:
+    pieces = as_file(tables, format)
+    first = next(pieces)  # while a fault can still be answered with a problem document
+    headers = download(f"{loaded.model}-{loaded.version}-{what}.{format}")
+    return StreamingResponse(chain([first], pieces), media_type=MEDIA_TYPES[format], headers=headers)

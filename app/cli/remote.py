@@ -1,0 +1,179 @@
+"""The client of a running service. FAIRDIAG_URL says where it is, and FAIRDIAG_KEY holds the key."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from app.cli import flags
+from app.cli.flags import file_option, option
+
+cli = typer.Typer()
+
+PANEL = "With a running service (FAIRDIAG_URL, FAIRDIAG_KEY)"
+
+Model = Annotated[str, typer.Argument(help="maths, maths@3 or maths@alias.")]
+Concepts = Annotated[list[str] | None, option("A concept to report. Repeat it for more. All if not given.")]
+
+
+@cli.command(rich_help_panel=PANEL)
+def upload(
+    context: typer.Context,
+    file: flags.File,
+    dataset: Annotated[str | None, option("The dataset to create or append to. By default, the file's name.")] = None,
+    train: Annotated[bool, typer.Option("--train", help="Then run a pipeline, and wait for it.")] = False,
+    model: Annotated[str | None, option("The model to train. By default, the dataset's name.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and store nothing.")] = False,
+    backbone: flags.Backbone = None,
+    max_relative_auc_loss: flags.Budget = None,
+    as_json: flags.Json = False,
+    label: flags.Label = None,
+    positive: flags.Positive = None,
+    id: flags.IdColumn = None,
+    categorical: flags.Categorical = None,
+    columns: flags.Columns = None,
+    q_matrix: flags.QMatrix = None,
+    learner: flags.Learner = None,
+    exercise: flags.Exercise = None,
+    correct: flags.Correct = None,
+    time: flags.Time = None,
+    concept: flags.Concept = None,
+    pass_mark: flags.PassMark = None,
+    day_first: flags.DayFirst = None,
+    layout: flags.Layout = None,
+    header: flags.Header = None,
+    exclude: flags.Exclude = None,
+    keep: flags.Keep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+) -> None:
+    """Upload a response log or records. Columns that would be dropped are never sent."""
+    from app.cli import bars, client, sending, showing
+
+    given, name = (
+        flags.given(context, "file", "dataset", "train", "model", "as_json"),
+        dataset or file.name.split(".")[0],
+    )
+    settings: dict[str, Any] = {key: given.pop(key) for key in ("backbone", "max_relative_auc_loss") if key in given}
+    if (settings or model) and not train:
+        raise typer.BadParameter("--model, --backbone and --max-relative-auc-loss need --train.")
+    with client.connected() as service:
+        with bars.bars() as start:
+            answer: dict[str, Any] = {"dataset": name, **sending.send_file(service, file, name, given, start)}
+            if train and not dry_run:
+                request: dict[str, Any] = {"kind": "pipeline", "dataset": name, "model": model or name, **settings}
+                job = service.follow(service.call("POST", "/jobs", json=request), start("Training"))
+                answer |= {"model": request["model"], "job": job["id"], **job["result"]}
+        showing.show(answer, showing.receipt, as_json)
+
+
+@cli.command(rich_help_panel=PANEL)
+def diagnose(
+    model: Model,
+    learners: Annotated[list[str], typer.Argument(help="One id for a diagnosis by concept, or several for a list.")],
+    concept: Concepts = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Diagnose learners from their logged responses."""
+    from app.cli import client, showing
+
+    request: dict[str, Any] = {"model": model, "concepts": concept or None}
+    with client.connected() as service:
+        if len(learners) == 1:
+            answer = service.call("POST", "/diagnose", json=request | {"learner_id": learners[0]})
+            showing.show(answer, showing.diagnosis, as_json)
+        else:
+            request["learners"] = [{"learner_id": name} for name in learners]
+            answer = service.call("POST", "/diagnose/batch", json=request)
+            showing.show(answer, lambda found: showing.diagnoses(learners, found), as_json)
+
+
+@cli.command(rich_help_panel=PANEL)
+def jobs(
+    job_id: Annotated[int | None, typer.Argument(metavar="[ID]", help="One job. Without it, the latest.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end, and fail if it does.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the job.")] = False,
+    limit: Annotated[int, option("How many jobs to list.")] = 20,
+    as_json: flags.Json = False,
+) -> None:
+    """List jobs, or show, follow or cancel one."""
+    from app.cli import bars, client, showing
+
+    if job_id is None and (wait or cancel):
+        raise typer.BadParameter("--wait and --cancel need a job's ID.")
+    with client.connected() as service:
+        if job_id is None:
+            showing.show(service.call("GET", "/jobs", params={"limit": limit})["items"], showing.jobs, as_json)
+            return
+        job = service.call("POST", f"/jobs/{job_id}/cancel") if cancel else service.call("GET", f"/jobs/{job_id}")
+        if wait and not cancel:
+            with bars.bars() as start:
+                job = service.follow(job, start("Training"))
+        showing.show(job, showing.fields, as_json)
+
+
+@cli.command(rich_help_panel=PANEL)
+def models(
+    name: Annotated[str | None, typer.Argument(help="One model, to list its versions.")] = None,
+    release: Annotated[int | None, typer.Option(metavar="VERSION", help="Make this version live.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """List models or one model's versions, or release a version."""
+    from app.cli import client, showing
+
+    if name is None and release is not None:
+        raise typer.BadParameter("--release needs a model's NAME.")
+    with client.connected() as service:
+        if name is None:
+            showing.show(service.every("/models"), showing.models, as_json)
+            return
+        path = f"/models/{client.segment(name)}"
+        if release is not None:
+            service.call("PUT", f"{path}/aliases/live", json={"version": release})
+        aliases, versions = service.call("GET", path)["aliases"], service.every(f"{path}/versions")
+        for version in versions:
+            version["aliases"] = [alias for alias, number in aliases.items() if number == version["version"]]
+        showing.show(versions, showing.versions, as_json)
+
+
+@cli.command(rich_help_panel=PANEL)
+def export(
+    context: typer.Context,
+    model: Model,
+    out: flags.Out = None,
+    predict: Annotated[
+        Path | None, file_option("Export predictions for these records, or pairs of learner and exercise.")
+    ] = None,
+    concept: Concepts = None,
+    with_concepts: Annotated[
+        bool | None, typer.Option("--concepts/--no-concepts", help="Give each concept columns.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Describe the file that was written as JSON.")] = False,
+    columns: flags.Columns = None,
+    learner: flags.Learner = None,
+    exercise: flags.Exercise = None,
+    correct: flags.Correct = None,
+    pass_mark: flags.PassMark = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+) -> None:
+    """Export every learner's diagnosis, or predictions for a file."""
+    from app.cli import client, outputs, showing
+
+    if as_json and out is None:
+        raise typer.BadParameter("--json needs --out, since the export itself takes standard output.")
+    query = flags.given(context, "out", "predict", "as_json") | {"format": outputs.format_of(out)}
+    with client.connected() as service, outputs.output(out, predict) as file:
+        if predict is None:
+            call = service.http.stream("GET", "/exports/diagnoses", params=query)
+        else:
+            from app.cli.sending import needed_for_prediction
+
+            body, query = needed_for_prediction(service, predict, query)
+            call = service.http.stream("POST", "/exports/predictions", params=query, content=body)
+        with call as answer:
+            size = sum(map(file.write, client.checked(answer).iter_bytes()))
+    if out:
+        showing.show({"file": str(out), "format": query["format"], "bytes": size}, showing.fields, as_json)

@@ -1,0 +1,109 @@
+"""Files on their way to a service. Each is read here first, so that only the columns it needs leave the machine."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from app.cli.bars import Start
+from app.cli.client import Client, RefusedError, segment
+from app.cli.options import MAX_BYTES, refuse_rest, take
+from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.queries import PredictionOptions, read_queries
+from app.tables.records import Layout, RecordFile, RecordOptions, read_features
+from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.table import Column, fold
+from app.tables.writing import as_file
+
+PIECE_BYTES = 1 << 18
+
+
+def send_file(client: Client, path: Path, dataset: str, given: dict[str, Any], start: Start) -> dict[str, Any]:
+    """Gives the receipt. Sending the same rows twice stores them once."""
+    url, dry_run, q_path = f"/datasets/{segment(dataset)}", given.pop("dry_run"), given.get("q_matrix")
+    stored = client.find(url) or {"kind": "records" if "label" in given else "responses", "options": {}, "rows": 0}
+    start("Reading")
+    columns, query, shown = (_records if stored["kind"] == "records" else _responses)(path, given, stored)
+    q_matrix = q_path and _q_matrix(Path(q_path))
+    body = _as_parquet(columns)
+    key = hashlib.sha256(body + json.dumps(query, sort_keys=True).encode()).hexdigest()
+    headers = {"Idempotency-Key": key, "Content-Length": str(len(body))}
+    progress = start("Uploading")
+
+    def pieces() -> Iterator[bytes]:
+        for at in range(0, len(body), PIECE_BYTES):
+            progress(at / len(body))
+            yield body[at : at + PIECE_BYTES]
+
+    trial = {"dry_run": dry_run}
+    receipt: dict[str, Any] = client.call(
+        "POST", f"{url}/{stored['kind']}", params=query | trial, headers=headers, content=pieces()
+    )
+    if q_matrix:
+        shown["q_matrix"] = client.call("PUT", f"{url}/q-matrix", params=trial, content=q_matrix)
+    return receipt | shown | {"already_stored": (receipt["upload"] or 2**31) <= stored.get("sequence", 0)}
+
+
+def needed_for_prediction(client: Client, path: Path, query: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
+    """The body and the query for exporting a file's predictions."""
+    name, _, label = query["model"].partition("@")
+    url = f"/models/{segment(name)}"
+    number = label if label.isdecimal() else client.call("GET", url)["aliases"].get(label or "live")
+    if number is None:
+        raise RefusedError(f"Model `{name}` has no alias `{label}`. `fairdiag models` lists its aliases.")
+    settings, options = client.call("GET", f"{url}/versions/{number}")["settings"], take(query, PredictionOptions)
+    with path.open("rb") as file:
+        table = read_queries(file, options, settings, MAX_BYTES)
+    if "features" in settings:
+        read_features(table, settings["features"], options.decimal)  # a fault is best named by its line here
+    query |= options.model_dump(exclude={"columns", "encoding", "sheet"}, exclude_none=True)
+    return _as_parquet([*table.columns.values(), *table.others.values()]), query | {"model": f"{name}@{number}"}
+
+
+Prepared = tuple[Iterable[Column], dict[str, Any], dict[str, Any]]
+"""The columns to send, the query to send them with, and what the receipt should say of those that stay here."""
+
+
+def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepared:
+    given.pop("q_matrix", None)
+    options, remembered = take(given, ResponseOptions), ResponseOptions.model_validate(stored["options"])
+    refuse_rest(given, "a response log. For records, give --label")
+    with path.open("rb") as file:
+        log = ResponseFile.read(file, options, remembered, max_bytes=MAX_BYTES, appending=stored["rows"] > 0)
+    query = options.model_dump(include={"pass_mark", "day_first", "decimal", "time", "concept"}, exclude_none=True)
+    query |= {role: column.name for role, column in log.used.items() if role != "order"}
+    return log.used.values(), query, {"ignored_columns": log.ignored_columns}
+
+
+def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepared:
+    options, layout = (
+        take(given, RecordOptions),
+        Layout.model_validate(stored["options"]) if stored["options"] else None,
+    )
+    refuse_rest(given, "records")
+    with path.open("rb") as file:
+        found = RecordFile.read(file, options, layout, max_bytes=MAX_BYTES)
+    query = options.model_dump(include={"label", "positive", "id", "decimal"}, exclude_none=True)
+    sent = {fold(column.name) for column in found.used}
+    for option in ("keep", "categorical"):
+        query[option] = ",".join(name for folded, name in options.named(option).items() if folded in sent)
+    query["withheld"] = ",".join(name for name, reason in found.ignored.items() if reason != "protected")
+    return found.used, query, {"ignored_columns": list(found.ignored), "ignored_because": found.ignored}
+
+
+def _q_matrix(path: Path) -> bytes:
+    with path.open("rb") as file:
+        pairs = QMatrixFile.read(file, QMatrixOptions(), max_bytes=MAX_BYTES).pairs
+    return json.dumps([{"exercise_id": exercise, "concept_id": [concept]} for exercise, concept in pairs]).encode()
+
+
+def _as_parquet(columns: Iterable[Column]) -> bytes:
+    """The cells as they were typed, so that the service reads them as it would have read the file."""
+    arrays = {}
+    for column in columns:
+        distinct = column.levels.dictionary_encode()  # Parquet wants each level once
+        arrays[column.name] = pa.DictionaryArray.from_arrays(distinct.indices.take(column.codes), distinct.dictionary)
+    return b"".join(as_file([pa.table(arrays)], "parquet"))

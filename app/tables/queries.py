@@ -1,0 +1,41 @@
+"""Files to predict for: records, or pairs of learner and exercise. The truth is read too, where the file has it."""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+from pydantic import Field, FiniteFloat
+
+from app.tables import columns
+from app.tables.files import open_source
+from app.tables.numbers import Decimal
+from app.tables.options import ColumnName, FileOptions, Names
+from app.tables.records import features_wanted, header_of
+from app.tables.table import Role, Table, Wanted, fold
+
+
+class PredictionOptions(FileOptions):
+    """How to read a file of records, or of pairs of learner and exercise."""
+
+    learner: ColumnName | None = Field(None, min_length=1, description="Pairs: the column of learner ids.")
+    exercise: ColumnName | None = Field(None, min_length=1, description="Pairs: the column of exercise ids.")
+    correct: ColumnName | None = Field(None, min_length=1, description="Pairs: the column of true scores, if any.")
+    pass_mark: FiniteFloat | None = Field(None, description="Pairs: the least score that counts as right.")
+    columns: Names = Field("", description="Records: the names of the columns, for a file with no header.")
+    decimal: Decimal = None
+
+
+def read_queries(file: IO[bytes], options: PredictionOptions, settings: Mapping[str, Any], max_bytes: int) -> Table:
+    """`settings` are the version's. Those of a version for records name its features, its label and its id."""
+    if "features" in settings:
+        taken, names = {*map(fold, settings["features"])}, {"id": settings["id"] or "id", "label": settings["label"]}
+        roles = {role: Role([name], required=False) for role, name in names.items() if fold(name) not in taken}
+        wanted = features_wanted(list(settings["features"]), roles, header_of(options.columns))
+    else:
+        wanted = Wanted(
+            {
+                "learner": columns.usual(columns.LEARNER_NAMES, None, options.learner),
+                "exercise": columns.usual(columns.EXERCISE_NAMES, None, options.exercise),
+                "correct": columns.usual(columns.CORRECT_NAMES, None, options.correct, required=False),
+            }
+        )
+    return open_source(file, options, max_bytes)(wanted)

@@ -1,0 +1,181 @@
+"""The client commands, exports, dry runs and taking an upload back."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pyarrow.parquet
+import pytest
+
+from tests.support.files import workbook
+from tests.support.records import students, table
+from tests.support.service import COMMAND, as_csv, problem, unique
+
+
+def run(service, *arguments, status=0, **env):
+    env = service.env | {"FAIRDIAG_URL": service.url} | env
+    done = subprocess.run([COMMAND, *map(str, arguments)], env=env, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done.stdout if status == 0 else done.stderr
+
+
+def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_cohort, tmp_path):
+    name, marks = unique(), small_cohort.log.attempts.encounters("first").correct.reshape(60, 12).astype(int).tolist()
+    rows = [[f"+pupil {n}\x7f", n % 2, *row] for n, row in enumerate(marks)]
+    (path := tmp_path / f"{name}.xlsx").write_bytes(
+        workbook(marks=[["Name", "Gender", *small_cohort.log.exercise_ids], *rows])
+    )
+    (q_path := tmp_path / "q.csv").write_text("item,[bold]a,b\n" + "".join(f"e{n:02},{n % 2},1\n" for n in range(12)))
+    assert json.loads(run(service, "upload", path, "--layout", "wide", "--dry-run", "--json"))["rows"] == 720
+    problem(service.client.get(f"/datasets/{name}"), 404)
+    made = json.loads(
+        run(service, "upload", path, "--layout", "wide", "--q-matrix", q_path, "--train", "--backbone", "irt", "--json")
+    )
+    assert (made["rows"], made["ignored_columns"], made["version"], made["live_version"]) == (720, ["Gender"], 2, 2)
+    assert json.loads(run(service, "upload", path, "--layout", "wide", "--json"))["already_stored"]
+    assert service.call("GET", f"/datasets/{name}")["rows"] == 720
+
+    learner = rows[3][0]
+    served = service.diagnose(name, learner_id=learner)
+    assert json.loads(run(service, "diagnose", name, learner, "--json")) == served
+    assert all(text in run(service, "diagnose", name, learner) for text in (f"{served['proficiency']:.3f}", "[bold]a"))
+    listed = run(service, "diagnose", name, learner, "nobody")
+    assert ("unknown learner" in listed, "\x7f" in listed) == (True, False)
+    assert all(text in run(service, "jobs") for text in (name, "succeeded"))
+    assert [one["aliases"] for one in json.loads(run(service, "models", name, "--release", 1, "--json"))] == [
+        ["live"],
+        [],
+    ]
+    assert name in run(service, "models")
+
+    exported = list(csv.DictReader(io.StringIO(run(service, "export", f"{name}@2"))))
+    row = next(row for row in exported if row["learner_id"] == f"'{learner}")
+    assert (len(exported), float(row["fair_mastery:b"])) == (
+        60,
+        pytest.approx(served["concepts"][1]["fair_mastery"], abs=1e-5),
+    )
+    run(service, "export", name, "--no-concepts", "--out", tmp_path / "all.parquet")
+    found = pyarrow.parquet.read_table(tmp_path / "all.parquet")
+    assert (found["learner_id"].to_pylist(), found["fair_proficiency"].null_count, found.num_columns) == (
+        sorted(r[0] for r in rows),
+        60,
+        6,
+    )
+    assert "no model" in run(service, "export", "absent", "--out", tmp_path / "all.parquet", status=1)
+    assert pyarrow.parquet.read_table(tmp_path / "all.parquet") == found
+
+
+def test_records_go_up_in_parts_and_come_back_predicted(service, tmp_path):
+    name, rows = unique(), students(600)
+    for part, some in (("first", rows[:500]), ("second", rows[500:])):
+        (tmp_path / part).write_text(table(some))
+    run(
+        service,
+        "upload",
+        tmp_path / "first",
+        "--dataset",
+        name,
+        "--label",
+        "outcome",
+        "--positive",
+        "pass",
+        "--exclude",
+        "locker",
+    )
+    run(service, "upload", tmp_path / "second", "--dataset", name, "--train", "--backbone", "mlp")
+    assert service.call("GET", f"/datasets/{name}")["rows"] == 600
+    exported = list(csv.DictReader(io.StringIO(run(service, "export", name, "--predict", tmp_path / "second"))))
+    served = service.call("POST", "/predict", {"model": name, "records": rows[500:]})["predictions"]
+    assert [float(row["fair_probability"]) for row in exported] == pytest.approx(
+        [p["fair_probability"] for p in served], abs=1e-5
+    )
+    assert [row["label"] == "1" for row in exported] == [row["outcome"] == "pass" for row in rows[500:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "sent"),
+    [
+        ("user_id,item_id,score,gender\nu,e,1,secret\n", [], ["user_id", "item_id", "score"]),
+        (
+            table(students(50)),
+            ["--label", "outcome", "--positive", "pass"],
+            ["outcome", "grade", "attendance", "course", "district", "commute", "locker"],
+        ),
+    ],
+    ids=["log", "records"],
+)
+def test_a_column_that_would_be_dropped_is_never_sent(tmp_path, text, options, sent):
+    received = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(404)
+
+        def do_POST(self):
+            received.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_error(500)
+
+    (tmp_path / "file").write_text(text)
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"FAIRDIAG_URL": f"http://127.0.0.1:{server.server_port}", "FAIRDIAG_KEY": "key"}
+        subprocess.run([COMMAND, "upload", tmp_path / "file", *options], env=env, capture_output=True)
+        server.shutdown()
+    ((path, body),) = received
+    assert pyarrow.parquet.read_table(io.BytesIO(body)).column_names == sent
+    assert not any(word in path for word in ("gender", "Sex"))
+
+
+def test_the_client_imports_no_heavy_library():
+    script = "import sys, app.cli.main, app.cli.client, app.cli.showing, app.cli.outputs; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"httpx", "torch", "numpy", "sqlalchemy", "pydantic"}.intersection(modules) == {"httpx"}
+
+
+def test_predictions_for_a_file_of_pairs_keep_its_order(service, trained):
+    pairs = [("u0900", "e03", 1), ("nobody", "e03", ""), ("u0001", "new", 0)]
+    answer = service.client.post(
+        "/exports/predictions", params={"model": trained, "format": "parquet"}, content=as_csv(pairs)
+    )
+    request = {"model": trained, "pairs": [{"learner_id": u, "exercise_id": e} for u, e, _ in pairs]}
+    served = zip(request["pairs"], (1, None, 0), service.call("POST", "/predict", request)["predictions"], strict=True)
+    found = pyarrow.parquet.read_table(io.BytesIO(answer.content)).to_pylist()
+    assert found == [pair | {"correct": correct} | prediction for pair, correct, prediction in served]
+    problem(
+        service.client.post("/exports/predictions", params={"model": trained}, content="learner_id\na\n"),
+        422,
+        "exercise_id",
+    )
+
+
+def test_a_dry_run_shows_how_a_file_would_be_read_and_stores_nothing(service):
+    path, body = f"/datasets/{unique()}", "user_id,problem_id,correct,skill_id,school\nu,p,1,1,s\nu,p,1,2,s\n"
+    tried = service.client.post(f"{path}/responses?dry_run=true", content=body)
+    service.call("PUT", f"{path}/q-matrix?dry_run=true", content="1,0\n0,1\n")
+    service.call("POST", f"{path}/records?dry_run=true&label=outcome&positive=pass", content=table(students(30)))
+    problem(service.client.get(path), 404)
+    assert (tried.status_code, tried.json()["columns"]["exercise"], tried.json()["merged"]) == (200, "problem_id", 1)
+    assert service.call("POST", f"{path}/responses", content=body) == tried.json() | {"upload": 1}
+    assert service.call("GET", path)["q_matrix"] == {"exercises": 1, "concepts": 2}
+
+
+def test_a_wrong_upload_is_taken_back(service, own):
+    name, path = own[0], f"/datasets/{own[0]}"
+    before, diagnosis = service.call("GET", path), service.diagnose(name, learner_id="u01")
+    wrong = service.call("POST", f"{path}/responses", content=as_csv([("u01", "stray", 0), ("stranger", "e01", 1)]))[
+        "upload"
+    ]
+    later = service.run_job("pipeline", dataset=name, model=name, backbone="irt")
+    assert [one["upload"] for one in service.call("GET", f"{path}/uploads")["items"]] == [wrong, 1]
+    service.call("DELETE", f"{path}/uploads/{wrong}")
+    assert service.call("GET", path) == before | {"sequence": wrong}
+    assert service.diagnose(name, learner_id="u01") == diagnosis
+    problem(service.client.delete(f"{path}/uploads/{wrong}"), 404)
+    problem(service.client.get(f"/pseudo-groups/{later['pseudo_groups']}"), 404)
+    request = {"kind": "group-inference", "model": name, "base_version": later["base_version"]}
+    problem(service.client.post("/jobs", json=request), 422, "Pretrain again")
+    assert service.run_job("fair-train", model=name, pseudo_groups=own[1]["pseudo_groups"])["version"] == 5

@@ -1,0 +1,40 @@
+"""Files in memory, and logs read from them."""
+
+import io
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet
+
+from app.tables.responses import ResponseFile, ResponseOptions
+
+
+def as_file(data):
+    return io.BytesIO(data if isinstance(data, bytes) else data.encode())
+
+
+def read(data, remembered=None, appending=False, **options):
+    given, remembered = ResponseOptions(**options), remembered or ResponseOptions()
+    return ResponseFile.read(as_file(data), given, remembered, max_bytes=10**7, appending=appending)
+
+
+def rows_of(log):
+    return [
+        (log.learner_ids[u], log.exercise_ids[e], c)
+        for u, e, c in zip(log.learner, log.exercise, log.correct, strict=True)
+    ]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def parquet(**columns):
+    pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()

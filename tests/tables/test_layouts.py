@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+from app.problems import UnreadableFileError
+from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from tests.support.files import as_file, parquet, read, rows_of, workbook
+
+WIDE = "student,q1,q2,q3\nana,1,0,\nbo,0,NA,1\n"
+ROWS = [("ana", "q1", True), ("ana", "q2", False), ("bo", "q1", False), ("bo", "q3", True)]
+
+
+def wide(data, **options):
+    return read(data, layout="wide", **options)
+
+
+@pytest.mark.parametrize(
+    ("data", "ignored"),
+    [
+        (WIDE, []),
+        ("Class 4b;;;\n\n" + WIDE.replace(",", ";").replace(";1", ";1,0"), []),
+        (WIDE.replace("student", ""), []),
+        (WIDE.replace("student", "pupil").replace(",1", ",TRUE").replace(",0", ",no"), []),
+        (
+            ",gender,q1,Student ID,q2,q3,total,remark\n0,1,1,ana,0,,1,good\n1,0,0,bo,,1,1,late\n",
+            ["gender", "total", "remark"],
+        ),
+        ('[{"student": "ana", "q1": 1, "q2": 0}, {"student": "bo", "q1": 0, "q3": true}]', []),
+        (workbook(marks=[["student", "q1", "q2", "q3"], ["ana", 1, 0], ["bo", 0, None, 1]]), []),
+        (parquet(student=["ana", "bo"], q1=[1, 0], q2=[0, None], q3=[None, 1.0]), []),
+    ],
+)
+def test_a_wide_matrix_in_its_usual_forms(data, ignored):
+    found = wide(data)
+    assert (rows_of(found), found.ignored_columns) == (ROWS, ignored)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_matrices_with_and_without_header_and_ids_read_back(seed):
+    random = np.random.default_rng(seed)
+    cells = random.choice(["0", "1", "NA"], (random.integers(3, 9), random.integers(3, 9)), p=[0.45, 0.45, 0.1])
+    has_header, has_ids, separator = seed % 2, seed // 2 % 2, random.choice(list(",;\t "))
+    exercises = [
+        f"{'e' * int(random.integers(2)) * (seed > 11)}{n + 11}" if has_header else str(n + 1)
+        for n in range(cells.shape[1])
+    ]
+    exercises = (
+        [name.lstrip("e") for name in exercises] if seed % 3 else [f"e{n}" if has_header else n for n in exercises]
+    )
+    learners = [str(n * 7 + 100 if has_ids else n + 1) for n in range(len(cells))]
+    lines = [["id"] * has_ids + exercises] * has_header + [
+        [u] * has_ids + list(row) for u, row in zip(learners, cells, strict=True)
+    ]
+    found = wide("".join(separator.join(line) + "\n" for line in lines))
+    assert rows_of(found) == [(learners[u], exercises[e], cells[u, e] == "1") for u, e in np.argwhere(cells != "NA")]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ("id,q1,q2,q3,lunch\na,1,0,1,1\nb,0,1,1,0\n", {}, "`lunch` is not numbered.*`keep=`.*`exclude=`"),
+        (WIDE + "cy,1,2,1\n", {}, "Line 4: column `q2` .*`pass_mark`.*`exclude=`"),
+        (WIDE + "cy,l,1,1\n", {}, "Line 4: column `q1` is neither"),
+        (WIDE + ",1,1,1\n", {}, "Line 4: column `student` is empty"),
+        ("3,2,5\n1,4,4\n2,2,0\n", {"pass_mark": 3}, "`header=true` or `header=false`"),
+        ("3,2,5\n1,4,4\n2,2,0\n", {"pass_mark": 3, "header": False}, "ids or scores.*`learner=1`"),
+        ("1,0,1\n0,1,1\n", {"appending": True}, "no column of learner ids"),
+        (",q1,q2\n0,1,0\n1,0,1\n", {"appending": True}, "no column of learner ids"),
+        (WIDE, {"exclude": "q9"}, "`q9`, which the file lacks"),
+    ],
+)
+def test_an_ambiguous_matrix_names_the_option_that_settles_it(data, options, message):
+    with pytest.raises(UnreadableFileError, match=message):
+        wide(data, **options)
+
+
+def test_the_options_do_settle_it_and_a_wide_dataset_still_takes_events():
+    text = "id,q1,q2,q3,lunch\na,1,0,1,1\nb,0,1,1,0\n"
+    assert "lunch" in wide(text, keep="lunch").exercise_ids
+    assert wide("3,2,5\n1,4,4\n2,2,0\n", pass_mark=3, header=False, learner="1").correct.sum() == 3
+    remembered = wide(text, exclude="lunch").options
+    assert read(text, remembered).exercise_ids == ["q1", "q2", "q3"]
+    assert rows_of(read('{"learner_id": "a", "exercise_id": "q1", "correct": 0}', remembered)) == [("a", "q1", False)]
+    with pytest.raises(UnreadableFileError, match="layout=wide"):
+        read(WIDE)
+
+
+def test_an_answer_that_is_repeated_for_each_skill_is_stored_once_and_in_order():
+    header, rows = (
+        "user_id,problem_id,correct,skill_id",
+        ["u,p2,1,10.0", "u,p1,0,10.0", "u,p1,0,10.0", "u,p2,1,20.0", "u,p3,1,"],
+    )
+    plain = read("\n".join([header, *rows]))
+    assert (rows_of(plain), plain.merged) == (
+        [("u", "p2", True), ("u", "p1", False), ("u", "p1", False), ("u", "p3", True)],
+        1,
+    )
+    assert plain.q_pairs == [("p1", "10"), ("p2", "10"), ("p2", "20")]
+    ordered = read(
+        "\n".join([f"order_id,{header}", *(f"{n},{row}" for n, row in zip((100, 9, 9, 100, 20), rows, strict=True))])
+    )
+    assert rows_of(ordered) == [("u", "p1", False), ("u", "p3", True), ("u", "p2", True)]
+
+
+def q_matrix(data, **options):
+    return QMatrixFile.read(as_file(data), QMatrixOptions(**options), max_bytes=10**6).pairs
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "exercise_id,concept_id\n1,1\n2,1\n2,2\n3,\n",
+        'item_id,knowledge_code\n1,[1]\n2,"[1, 2]"\n3,[]\n',
+        "item;skills\n1;['1']\n2;['1', '2']\n",
+        "item,skills\n1,1\n2,1;2\n",
+        'item,skills\n1,{1}\n2,"{1,2}"\n',
+        '[{"exercise_id": 1, "concepts": [1]}, {"exercise_id": 2, "concepts": ["1", 2]}]',
+        parquet(item_id=[1, 2, 3], knowledge_code=[[1], [1, 2], None]),
+        "1\t0\n1\t1\n0\t0\n",
+        "item,1,2\n1,1,\n2,1,1\n",
+    ],
+)
+def test_a_q_matrix_in_its_usual_forms(data):
+    assert q_matrix(data) == [("1", "1"), ("2", "1"), ("2", "2")]
+
+
+def test_a_concepts_name_is_split_only_where_that_is_sure():
+    assert q_matrix('exercise_id,concept_id\ne,"Ratio, rate; scale"\n') == [("e", "Ratio, rate; scale")]
+    assert q_matrix("exercise_id,concept_id\ne,a; b\n", separator=";") == [("e", "a"), ("e", "b")]
+    assert q_matrix("exercise_id,concept_id\ne,\"['a, b', 'c']\"\n") == [("e", "a, b"), ("e", "c")]
+    assert q_matrix("item,text,add,carry\ne1,What is 2+2?,1,0\ne2,And 9+9?,1,1\n") == [
+        ("e1", "add"),
+        ("e2", "add"),
+        ("e2", "carry"),
+    ]
+    with pytest.raises(UnreadableFileError, match="no column `concept_id`"):
+        q_matrix("exercise_id,topic\ne1,sums\ne2,sums\n")
+    with pytest.raises(UnreadableFileError, match="Line 3: column `b` is neither 0 nor 1"):
+        q_matrix("item,a,b\ne1,1,0\ne2,0,2\ne3,0,1\n")
