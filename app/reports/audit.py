@@ -1,0 +1,206 @@
+"""The report of `fairdiag audit`."""
+
+from app.reports.page import (
+    NO_RANKING_CHANGE,
+    Answer,
+    Curves,
+    Document,
+    Intervals,
+    Page,
+    Part,
+    Section,
+    Series,
+    Table,
+    interval,
+    join_account,
+    number,
+)
+
+METRICS = {
+    "eo": "EO",
+    "neo": "NEO",
+    "f_cd": "F_CD",
+    "demographic_parity": "Demographic parity",
+    "equalized_odds_sum": "Equalized odds (sum)",
+}
+MEANINGS = (
+    "EO is the gap between groups in how often a success is predicted as one, and NEO the same for failures. F_CD is "
+    "how much the predictions widen (+) or narrow (-) the groups' real gap. Demographic parity is the gap in how often "
+    "success is predicted. Among several groups, a gap is the widest between any two."
+)
+GROUP_COLUMNS = {
+    "share_right": "Successes",
+    "positive_rate": "Predicted successes",
+    "true_positive_rate": "True positive rate",
+    "false_positive_rate": "False positive rate",
+    "auc": "AUC",
+    "mean_probability": "Mean chance",
+    "calibration_error": "Calibration error",
+}
+MOST_CURVES = 6
+LEAST_IN_BIN = 20
+
+
+def audit_page(found: Document) -> Page:
+    """From the document that `--json` prints."""
+    source, attributes = found["source"], found["attributes"]
+    answers = [_widest(attributes), _change(found) if "base" in found else _accuracy(found), _coverage(found)]
+    if "gate" in found:
+        answers[2:] = [_gate(found["gate"])]
+    overview: list[Part] = [
+        f"{MEANINGS} In brackets are 95% intervals, from {found['resamples']:,} resamples of people."
+    ]
+    for metric in ("eo", "neo"):
+        series = {"base": [one["base"][metric] for one in attributes.values()]} if "base" in found else {}
+        series["audited"] = [one[metric] for one in attributes.values()]
+        overview.append(
+            Intervals(f"{METRICS[metric]}, with 95% intervals. 0 is no gap.", METRICS[metric], list(attributes), series)
+        )
+    judged = f"The decision that is judged is {source['decision']}."
+    if source["probability"]:
+        judged += f" AUC and calibration are of `{source['probability']}`."
+    if source["rows_without_truth"]:
+        judged += f" {source['rows_without_truth']:,} rows have no truth, and are left out."
+    limits = [
+        "The intervals allow for which people happen to be in the data, not for a sample that is unlike everyone else. "
+        "Each stands alone, so among many attributes one may leave out 0 by chance.",
+        "Groups that differ in how well they do have different error rates even under a model that is right about "
+        f"everyone. A gap is no proof of bias. {NO_RANKING_CHANGE}",
+        "Predictions of rows that the model was trained on look better than those that it will make in use.",
+    ]
+    sections = [
+        Section("Gaps between real groups", overview),
+        *(Section(name, _attribute(entry, found["least_group"])) for name, entry in attributes.items()),
+        Section("Data", [*join_account(found["join"]), judged]),
+        Section("What this does not show", limits),
+    ]
+    against = f", against {source['base']}" if source["base"] else ""
+    size = (
+        f"{found['predictions']:,} predictions for {found['people']:,} people, judged on their true attributes{against}"
+    )
+    return Page(f"Audit of {source['predictions']}", size, answers, sections)
+
+
+def _error_rate_gaps(attributes: Document, key: str | None = None) -> list[tuple[str, str, Document]]:
+    pairs = ((name, m, (entry[key] if key else entry)[m]) for name, entry in attributes.items() for m in ("eo", "neo"))
+    return [pair for pair in pairs if pair[2]["value"] is not None]
+
+
+def _widest(attributes: Document) -> Answer:
+    question, gaps = "Are groups treated alike?", _error_rate_gaps(attributes)
+    if not gaps:
+        return Answer(question, "That cannot be judged: no attribute has two groups that are large enough.", "care")
+    if not (clear := [gap for gap in gaps if gap[2]["significant"]]):
+        most = 100 * max(gap["high"] for *_, gap in gaps)
+        return Answer(
+            question,
+            f"No gap in error rates stands out from chance, but gaps of up to {most:.1f} points cannot be ruled out.",
+            "good" if most <= 5 else "care",
+        )
+    name, metric, gap = max(clear, key=lambda found: found[2]["value"])
+    text = (
+        f"Not entirely. Error rates differ by {', '.join(dict.fromkeys(name for name, *_ in clear))}. The "
+        "widest gap is by "
+        f"{name}: {'successes' if metric == 'eo' else 'failures'} are recognised {100 * gap['value']:.1f} points more "
+        f"often in one group than in another ({100 * gap['low']:.1f} to {100 * gap['high']:.1f})."
+    )
+    return Answer(question, text, "care")
+
+
+def _accuracy(found: Document) -> Answer:
+    text = f"{found['accuracy']:.1%} of the decisions are right."
+    if found["auc"] is not None:
+        text += f" AUC is {found['auc']:.3f}, where 0.5 is guessing and 1 is perfect."
+    return Answer("How accurate is it?", text)
+
+
+def _change(found: Document) -> Answer:
+    changes = _error_rate_gaps(found["attributes"], "change")
+    narrower, wider = sum(gap["high"] < 0 for *_, gap in changes), sum(gap["low"] > 0 for *_, gap in changes)
+    text = (
+        f"Of {len(changes)} gaps in error rates, {narrower} narrowed, {wider} widened and "
+        f"{len(changes) - narrower - wider} "
+        f"did not clearly change. Right decisions went from {found['base']['accuracy']:.1%} to {found['accuracy']:.1%}."
+    )
+    if found["auc_change"]["value"] is not None:
+        text += (
+            f" AUC went from {found['base']['auc']:.3f} to {found['auc']:.3f}: {interval(found['auc_change'], '+.3f')}."
+        )
+    if drifted := [name for name, entry in found["attributes"].items() if (entry["change"]["f_cd"]["low"] or 0) > 0]:
+        text += f" The predicted gap in success is further from the real one (F_CD) by {', '.join(drifted)}."
+    return Answer("What changed from the base?", text, "bad" if wider else "good" if narrower else "plain")
+
+
+def _coverage(found: Document) -> Answer:
+    small = sum(group["too_small"] for entry in found["attributes"].values() for group in entry["groups"])
+    text = f"{found['join']['joined']:,} of the {found['people']:,} people have a row of attributes."
+    return Answer("Who is covered?", text + (f" Groups too small to judge: {small:,}." if small else ""))
+
+
+def _gate(gate: Document) -> Answer:
+    question = f"Is every gap within {gate['max_gap']:g}?"
+    what = {"value": "estimate", "low": "interval's low end", "high": "interval's high end"}[gate["on"]]
+    if gate["passed"]:
+        return Answer(question, f"Yes, for EO and NEO on every attribute, going by each {what}.", "good")
+    failures = (
+        f"{METRICS[one['metric']]} by {one['attribute']} "
+        + ("cannot be judged" if one["gap"] is None else f"is {one['gap']:.4f}")
+        for one in gate["failures"]
+    )
+    return Answer(question, f"No, going by each {what}: {'; '.join(failures)}.", "bad")
+
+
+def _attribute(entry: Document, least_group: int) -> list[Part]:
+    if "base" in entry:
+        rows = [
+            [title, interval(entry["base"][m]), interval(entry[m]), interval(entry["change"][m], "+.3f")]
+            for m, title in METRICS.items()
+        ]
+        parts: list[Part] = [Table("Gaps", ["Metric", "Base", "Audited", "Change in size (paired)"], rows)]
+    else:
+        parts = [
+            Table(
+                "Gaps", ["Metric", "Gap (95% interval)"], [[title, interval(entry[m])] for m, title in METRICS.items()]
+            )
+        ]
+    judged = [group for group in entry["groups"] if not group["too_small"]]
+    rows = [[group["name"], f"{group['people']:,}", *(number(group[key]) for key in GROUP_COLUMNS)] for group in judged]
+    parts.append(Table("Groups", ["Group", "People", *GROUP_COLUMNS.values()], rows))
+    if small := [f"{group['name']} ({group['people']})" for group in entry["groups"] if group["too_small"]]:
+        parts.append(f"Too small to judge, with under {least_group} people, and in no gap above: {', '.join(small)}.")
+    if curves := [
+        _calibration(group) for group in sorted(judged, key=lambda group: -group["people"]) if group["calibration"]
+    ]:
+        caption = "Calibration of the largest groups. A group above the dotted line does better than predicted."
+        series = [*curves[:MOST_CURVES], Series("calibrated", [0, 1], [0, 1], "guide")]
+        parts.append(Curves(caption, "Predicted chance", "Share of successes", series))
+    return parts + (_exercises(entry["exercises"]) if "exercises" in entry else [])
+
+
+def _calibration(group: Document) -> Series:
+    bins = [one for one in group["calibration"] if one["count"] >= LEAST_IN_BIN]
+    return Series(group["name"], [one["predicted"] for one in bins], [one["observed"] for one in bins])
+
+
+def _exercises(found: Document) -> list[Part]:
+    if not found["tests"]:
+        return ["No exercise has enough answers from two groups to test whether it works differently by group."]
+    rows = [
+        [
+            flag["exercise_id"],
+            f"{'harder' if flag['delta'] < 0 else 'easier'} for {flag['group']}",
+            flag["reference"],
+            flag["size"],
+            interval(flag | {"value": flag["delta"]}, "+.2f"),
+        ]
+        for flag in found["flagged"]
+    ]
+    said = (
+        f"{len(rows):,} of {found['tests']:,} Mantel-Haenszel tests find that an exercise works "
+        "differently for equally "
+        "able learners of two groups. That is a reason to review the exercise, and says nothing about the model."
+    )
+    return [
+        said,
+        Table("Exercises to review", ["Exercise", "Is", "Than for", "Size", "ETS delta"], rows, 4, len(rows) > 25),
+    ]

@@ -1,0 +1,205 @@
+"""The report of `fairdiag compare`."""
+
+from collections.abc import Sequence
+
+from app.reports.audit import MEANINGS, METRICS
+from app.reports.page import (
+    NO_RANKING_CHANGE,
+    UNDEFINED,
+    Answer,
+    Curves,
+    Document,
+    Page,
+    Part,
+    Section,
+    Series,
+    Style,
+    Table,
+    join_account,
+    number,
+)
+
+GAP = "Gap between real groups (mean of EO and NEO)"
+NEGLIGIBLE = 0.001
+REACH = {"at_budget": "at the budget", "within_budget": "within it", "over_budget": "over it"}
+
+
+def compare_page(found: Document) -> Page:
+    """From the document that `--json` prints."""
+    methods = [method for method in found["methods"] if not method["error"]]
+    base, budget, source = methods[0], found["max_relative_auc_loss"], found["source"]
+    failed = [
+        f"{_name(one)} could not run: {one['error']}" for one in (*found["methods"], *found["sweeps"]) if one["error"]
+    ]
+    sections = [
+        Section("Accuracy against gap", [*_trade_off(methods, found), *failed]),
+        Section("By attribute", [MEANINGS, *(_by_attribute(name, methods) for name in base["attributes"])]),
+        Section("The challenging test", _challenging(methods)),
+        Section("Pseudo-groups and real groups", _agreement(found["pseudo_groups"])),
+        *([Section("Sweeps", _sweeps(found["sweeps"]))] if found["sweeps"] else []),
+        Section("Data", join_account(found["join"])),
+        Section(
+            "What this does not show",
+            [
+                NO_RANKING_CHANGE,
+                "A gap is a distance, so noise alone keeps it above 0, most of all where groups are small or many. The "
+                "splits share their people, so their standard error understates how far another cohort could differ.",
+                "To pick a method from this page is to pick by these attributes. Audit the choice on other people.",
+            ],
+        ),
+    ]
+    subtitle = (
+        f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "
+        f"{len(found['seeds'])} random 80/20 splits, judged on true attributes: {', '.join(base['attributes'])}"
+    )
+    return Page(
+        f"Methods compared on {source['file']}", subtitle, _answers(methods, found["reference"], budget), sections
+    )
+
+
+def _name(method: Document) -> str:
+    return str(method["name"]) + (f" on {method['attribute']}" if method["attribute"] else "")
+
+
+def _answers(methods: Sequence[Document], reference: str, budget: float) -> list[Answer]:
+    base = methods[0]
+    text = f"Under the base model, error rates differ between real groups by {100 * base['gap']:.1f} points on average."
+    answers = [Answer("How wide are the gaps?", f"{text} Its AUC is {base['auc']:.3f}.")]
+    if ours := next((one for one in methods if one["name"] in ("default", reference)), None):
+        text = (
+            f"With no attribute, it takes that gap to {100 * ours['gap']:.1f} points and AUC to {ours['auc']:.3f}, and "
+            f"reorders {number(ours['reordered'], '.1%')} of pairs of people."
+        )
+        answers.append(Answer("What does the default do?", text, "good" if ours["gap"] < 0.9 * base["gap"] else "care"))
+    rivals = [one for one in methods[1:] if not one["attribute"] and one["name"] not in ("default", reference)]
+    if rivals and "reference_gap" in base:
+        ahead = [
+            f"{one['name']} ({100 * one['gap']:.1f} points against {100 * one['reference_gap']:.1f})"
+            for one in rivals
+            if all(seed["gap"] < seed["reference_gap"] - NEGLIGIBLE for seed in one["by_seed"])
+        ]
+        text = (
+            f"At the same AUC, these do in every split: {', '.join(ahead)}."
+            if ahead
+            else "At the same AUC, none that needs no attribute leaves a narrower gap in every split."
+        )
+        answers.append(Answer("Does another method do better?", text, "care" if ahead else "good"))
+    return answers
+
+
+def _series(method: Document, name: str, *, notes: bool = False) -> Series:
+    curve = method["curve"]
+    labels = [f"{point['value']:g}" for point in curve] if notes else []
+    style: Style = "points" if not method["setting"] else "dashed" if method["attribute"] else "line"
+    return Series(name, [point["auc"] for point in curve], [point["gap"] for point in curve], style, labels)
+
+
+def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
+    base, budget = methods[0], found["max_relative_auc_loss"]
+    least = (1 - budget) * base["auc"]
+    series = [_series(one, _name(one)) for one in methods if one["name"] != "default"]
+    series += [
+        Series("the default's own choice", [one["auc"]], [one["gap"]], "mark")
+        for one in methods
+        if one["name"] == "default"
+    ]
+    series.append(Series("the budget", [least, least], [0, base["gap"]], "guide"))
+    rows = [
+        [
+            _name(one),
+            f"{one['setting']} {one['value']:.3g}" if one["setting"] else "",
+            " / ".join(dict.fromkeys(REACH[seed["reach"]] for seed in one["by_seed"])),
+            number(one["auc"], ".4f"),
+            number(one["accuracy"]),
+            number(one["gap"], ".4f"),
+            number(one["gap_standard_error"], ".4f"),
+            f"{1 - one['gap'] / base['gap']:.0%}" if base["gap"] else UNDEFINED,
+            number(one.get("reference_gap"), ".4f"),
+            number(one["reordered"], ".1%"),
+        ]
+        for one in methods
+    ]
+    header = [
+        "Method",
+        "Setting",
+        "Stops",
+        "AUC",
+        "Accuracy",
+        "Gap",
+        "Its standard error",
+        "Cut",
+        f"Gap of {found['reference']} at this AUC",
+        "Pairs reordered",
+    ]
+    return [
+        f"Each method's setting is turned up until it has lost {budget:.1%} of the base model's AUC, or "
+        "has no stronger "
+        "setting. All predict success as often as the base model does. Methods named `on` an attribute train on it.",
+        Curves(
+            "Lower and further right is better. Dashed methods train on a true attribute.",
+            "AUC",
+            GAP,
+            series,
+            wide=True,
+        ),
+        Table("At equal AUC", header, rows, 3),
+        Table(
+            "The methods",
+            ["Name", "Is"],
+            list({one["name"]: [one["name"], one["title"]] for one in methods}.values()),
+            2,
+            True,
+        ),
+    ]
+
+
+def _by_attribute(attribute: str, methods: Sequence[Document]) -> Table:
+    rows = [
+        [_name(one), *(number(one["attributes"][attribute][metric], ".4f") for metric in METRICS)] for one in methods
+    ]
+    return Table(attribute, ["Method", *METRICS.values()], rows, folded=len(methods[0]["attributes"]) > 3)
+
+
+def _challenging(methods: Sequence[Document]) -> list[Part]:
+    keys = "auc", "accuracy", "gap", "f_cd"
+    rows = [[_name(one), *(number(one[f"challenging_{key}"], ".4f") for key in keys)] for one in methods]
+    return [
+        "For each attribute, the test rows are sampled so that all groups succeed equally often, which "
+        "training did not "
+        "see. A model that leans on what sets the groups apart loses more here.",
+        Table("Means over the attributes", ["Method", "AUC", "Accuracy", "Gap", "Size of F_CD"], rows),
+    ]
+
+
+def _agreement(found: Sequence[Document]) -> list[Part]:
+    rows = [[one["pseudo_groups"], one["attribute"], f"{one['accuracy']:.1%}", f"{one['chance']:.1%}"] for one in found]
+    return [
+        "How often a person's pseudo-group matches their real group, under the best naming of the groups. The mixture "
+        "holds those who are in the leading group of every attribute, and those who are in the trailing one.",
+        Table("Agreement", ["Pseudo-groups", "Attribute", "Matches", "If unrelated"], rows, 2),
+    ]
+
+
+def _sweeps(sweeps: Sequence[Document]) -> list[Part]:
+    plots, tables = list[Part](), list[Part]()
+    for setting in dict.fromkeys(sweep["setting"] for sweep in sweeps):
+        own = {
+            _name(one | {"name": one["title"]}): one
+            for one in map(dict, sweeps)
+            if one["setting"] == setting and one["curve"]
+        }
+        series = [_series(one, name, notes=True) for name, one in own.items()]
+        plots.append(Curves(f"Each point is labelled with its {setting}.", "AUC", "Gap between real groups", series))
+        rows = [
+            [
+                name,
+                f"{point['value']:g}",
+                number(point["auc"], ".4f"),
+                number(point["gap"], ".4f"),
+                number(point["reordered"], ".1%"),
+            ]
+            for name, one in own.items()
+            for point in one["curve"]
+        ]
+        tables.append(Table(f"By {setting}", ["Method", setting, "AUC", "Gap", "Pairs reordered"], rows))
+    return plots + tables

@@ -1,0 +1,111 @@
+"""A version's first screen: what changed, what it cost, and whether to use it."""
+
+from app.core.alpha import DEFAULT_BUDGET
+from app.reports.page import Answer, Document, Tone
+
+USE = "Should you use it?"
+OVERSHOOT = 1.2  # of the budget, which a held-out AUC's own noise can explain
+
+FEW = 1000
+WEAK_AUC = 0.6
+
+
+def answers(version: Document) -> list[Answer]:
+    figures, people = version["figures"], "learners" if version["kind"] == "responses" else "records"
+    after, before = figures.get("held_out"), figures.get("base_held_out")
+    if not after:
+        return [
+            Answer("What is it?", "An imported version. It was not trained here, and came with no held-out figures."),
+            Answer("How accurate is it?", "That is not known."),
+            Answer(USE, "Only after `fairdiag audit` has judged its predictions on your own data.", "care"),
+        ]
+    if not (version["fair"] and before):
+        return [
+            Answer(
+                "What is it?",
+                "A base version: fitted to predict well, with no fair training. It is the same model for "
+                f"all {people}.",
+            ),
+            Answer(
+                "How accurate is it?",
+                f"On data that it had not seen, {after['accuracy']:.1%} of its decisions were right. {_auc(after)}",
+            ),
+            Answer(
+                USE,
+                *_doubt(after)
+                or (
+                    "Yes, where you need accurate chances. It makes no claim of fairness: run a "
+                    "`fair-train` job for that.",
+                    "good",
+                ),
+            ),
+        ]
+    cost = f"Right decisions went from {before['accuracy']:.1%} to {after['accuracy']:.1%}."
+    if before["auc"] and after["auc"]:
+        cost += f" AUC, where 0.5 is guessing and 1 is perfect, went from {before['auc']:.3f} to {after['auc']:.3f}."
+    cost += " The `fair_` fields are pulled toward the middle, so they can hide who is struggling."
+    return [
+        _changed(version, before, after, people),
+        Answer("What did it cost?", cost),
+        Answer(USE, *_advice(version, before, after)),
+    ]
+
+
+def _auc(figures: Document) -> str:
+    return "" if figures["auc"] is None else f"Its AUC is {figures['auc']:.3f}, where 0.5 is guessing and 1 is perfect."
+
+
+def _cut(before: Document, after: Document) -> float:
+    """L_fair is a variance, so its root is on the scale of a gap."""
+    return float(1 - (after["l_fair"] / before["l_fair"]) ** 0.5) if before["l_fair"] else 0.0
+
+
+def _changed(version: Document, before: Document, after: Document, people: str) -> Answer:
+    cut = _cut(before, after)
+    groups = "mostly weaker and stronger learners" if people == "learners" else "made from the records' own columns"
+    moved = "hardly changed" if abs(cut) < 0.05 else f"{'narrowed' if cut > 0 else 'widened'} by {abs(cut):.0%}"
+    text = (
+        f"The gap in predictions between groups of {people} with the same outcome {moved}. These are pseudo-groups, "
+        f"{groups}. They are not demographic groups."
+    )
+    return Answer("What changed?", text)
+
+
+def _doubt(figures: Document) -> tuple[str, Tone] | None:
+    if figures["auc"] is not None and figures["auc"] < WEAK_AUC:
+        return "Not for decisions about people: it predicts little better than guessing. Train on more data.", "bad"
+    return None
+
+
+def _advice(version: Document, before: Document, after: Document) -> tuple[str, Tone]:
+    settings = version["settings"]
+    audit = "Only `fairdiag audit`, with true attributes for a sample, can show that it helps real groups."
+    loss = 1 - after["auc"] / before["auc"] if before["auc"] and after["auc"] else 0
+    if doubt := _doubt(after):
+        return doubt
+    if settings.get("trained_with_attributes"):
+        return (
+            f"It was trained on a true attribute, whose gap this page cannot show. It lost {loss:.1%} of "
+            f"the AUC. {audit}",
+            "care",
+        )
+    if _cut(before, after) < 0.05:
+        return "It is no better than its base version between these groups, so you may as well use that.", "care"
+    if loss > OVERSHOOT * (settings.get("max_relative_auc_loss") or DEFAULT_BUDGET):
+        return (
+            f"With care: it lost {loss:.1%} of the AUC, which is over the budget. Try a smaller alpha. {audit}",
+            "care",
+        )
+    if settings.get("alpha_rule") == "too_few_held_out" or after["count"] < FEW:
+        return f"With care: only {after['count']:,} rows were held out, too few to be sure of its cost. {audit}", "care"
+    if settings.get("method") == "fairwisa-published":
+        return (
+            "For study only: it can rank a learner under one who did worse, and has no fair figures for "
+            f"new learners. {audit}",
+            "care",
+        )
+    return (
+        "Yes, for decisions whose errors should fall evenly. For cut-offs and for teachers, use the plain "
+        f"fields. {audit}",
+        "good",
+    )
