@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import keys, local, remote
+from app.cli import evidence, keys, local, remote
 
 cli = typer.Typer(
     help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
@@ -51,6 +51,7 @@ def migrate() -> None:
 cli.add_typer(keys.cli, name="keys")
 cli.add_typer(remote.cli)
 cli.add_typer(local.cli)
+cli.add_typer(evidence.cli)
 
 
 def main() -> None:

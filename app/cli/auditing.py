@@ -1,0 +1,120 @@
+"""`fairdiag audit`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.cli.bars import bars
+from app.cli.options import MAX_BYTES, refuse_rest, take
+from app.core.audit.inputs import Indexes, Judged
+from app.core.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
+from app.problems import InvalidRequestError, UnreadableFileError
+from app.tables.attributes import AttributeOptions, AttributeTable, Joined
+from app.tables.predictions import JudgingOptions, Predictions
+
+BOTH_FILES = ("decimal", "encoding")
+
+
+class AuditOptions(BaseModel):
+    max_gap: float | None = Field(None, ge=0, le=1)
+    gate_on: Literal["value", "low", "high"] = "value"
+    resamples: int = Field(RESAMPLES, ge=100, le=100_000)
+    least_group: int = Field(LEAST_GROUP, ge=10)
+    seed: int = Field(0, ge=0)
+
+
+def audit_files(
+    path: Path, attributes: Path, data: Path | None, base: Path | None, given: dict[str, Any]
+) -> dict[str, Any]:
+    """With `data`, `path` and `base` are bundles."""
+    if "gate_on" in given and "max_gap" not in given:
+        raise InvalidRequestError("--gate-on says what --max-gap limits. Give --max-gap too.")
+    options, grouping = take(given, AuditOptions), attribute_options(given)
+    found = _predictions(path, data, dict(given))
+    joined = join_attributes(attributes, grouping, given.get("id"), found.ids, found.rows, found.row_count)
+    paired = _in_order_of(found, _predictions(base, data, dict(given))) if base else None
+    auditor = Auditor(found.judged, len(found.ids), paired, **options.model_dump(exclude={"max_gap", "gate_on"}))
+    with bars() as start:
+        document = auditor.audit(joined.attributes, found.exercise_ids, start("Auditing"))
+    document["join"] = joined.account
+    document["source"] = {
+        "predictions": path.name,
+        "base": base and base.name,
+        "data": data and data.name,
+        "decision": found.decision,
+        "probability": found.probability,
+        "rows_without_truth": found.left_out,
+    }
+    if options.max_gap is not None:
+        document["gate"] = gate(document, options.max_gap, options.gate_on)
+    return document
+
+
+def attribute_options(given: dict[str, Any]) -> AttributeOptions:
+    """Takes them from `given`, and leaves those that the other file needs too."""
+    shared = {name: given[name] for name in BOTH_FILES if name in given}
+    options = take(given, AttributeOptions)
+    given |= shared
+    return options
+
+
+def join_attributes(
+    path: Path,
+    options: AttributeOptions,
+    id_column: str | None,
+    ids: list[str],
+    rows: Indexes | None = None,
+    count: int = 0,
+) -> Joined:
+    """`rows` says where people who have no ids are among the `count` rows of their file."""
+    try:
+        with path.open("rb") as file:
+            table = AttributeTable.read(file, options, id_column, by_row=rows is not None, max_bytes=MAX_BYTES)
+    except UnreadableFileError as error:
+        by_row = (
+            " To join by row, name the attributes with --attribute." if rows is not None and not options.alone else ""
+        )
+        raise UnreadableFileError(f"{path.name}: {error}{by_row}") from None
+    return table.join(ids, rows, count)
+
+
+def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> Predictions:
+    options = take(given, JudgingOptions)
+    if data:
+        from app.cli.bundle_audit import predict_for_audit  # loads torch, which an audit of predictions does without
+
+        return predict_for_audit(path, data, options, given)
+    refuse_rest(given, "a file of predictions")
+    with path.open("rb") as file:
+        if file.read(10)[4:] == b'\0\0\0\0{"':
+            raise InvalidRequestError(f"{path.name} is a bundle. Give the data to predict: fairdiag audit BUNDLE DATA.")
+        file.seek(0)
+        try:
+            return Predictions.read(file, options, max_bytes=MAX_BYTES)
+        except UnreadableFileError as error:
+            raise UnreadableFileError(f"{path.name}: {error}") from None
+
+
+def _in_order_of(ours: Predictions, base: Predictions) -> Judged:
+    """The base's predictions, row for row. Rows that share their ids are paired in the files' order."""
+    keys = [
+        (one.judged.person,) if one.judged.exercise is None else (one.judged.exercise, one.judged.person)
+        for one in (ours, base)
+    ]
+    same = (ours.ids, ours.exercise_ids, len(ours.judged.label)) == (
+        base.ids,
+        base.exercise_ids,
+        len(base.judged.label),
+    )
+    if same:
+        order = np.lexsort(keys[1])[np.lexsort(keys[0]).argsort()]
+        paired = base.judged.take(order)
+        if np.array_equal(keys[0], np.array(keys[1])[:, order]) and np.array_equal(paired.label, ours.judged.label):
+            return paired
+    raise UnreadableFileError(
+        f"The predictions ({len(ours.judged.label):,} rows) and --base ({len(base.judged.label):,} rows) "
+        "differ in their "
+        "ids or their truth, so they cannot be paired. Predict the same rows with both versions."
+    )

@@ -1,0 +1,13 @@
+"""F_Attr (FairWISA section 4.1): Eq. 11 with a true attribute's groups in place of pseudo-groups."""
+
+from torch import Tensor
+
+from app.core.cognitive.published_training import l_total
+from app.core.comparison.bench import Bench, Informed
+
+
+def train(bench: Bench, levels: Tensor, alpha: float) -> Tensor:
+    return bench.fit(l_total(bench.label, levels, alpha))
+
+
+METHOD = Informed("f-attr", "F_Attr", train, "alpha", (1, 4, 16))
