@@ -65,5 +65,5 @@ def _cross_predicted(loaded: Loaded, log: Log, progress: Progress) -> Prediction
     own[evidence.exercises.of(log.exercise_ids)] = np.arange(len(log.exercise_ids))
     judged = Judged(attempts.learner, attempts.correct, predicted, chance, own[attempts.exercise])
     source = "probability" if scorer.model.fair is None else "fair_probability"
-    decision = "the bundle's `predicted`, for each response from the learner's other responses"
+    decision = "the bundle's own, for each response from the learner's other responses"
     return Predictions(judged, log.learner_ids, log.exercise_ids, decision, source)

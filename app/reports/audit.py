@@ -58,7 +58,7 @@ def audit_page(found: Document) -> Page:
         )
     judged = f"The decision that is judged is {source['decision']}."
     if source["probability"]:
-        judged += f" AUC and calibration are of `{source['probability']}`."
+        judged += f" AUC and calibration are of column {source['probability']}."
     if source["rows_without_truth"]:
         judged += f" {source['rows_without_truth']:,} rows have no truth, and are left out."
     limits = [

@@ -50,7 +50,7 @@ def compare_page(found: Document) -> Page:
     ]
     subtitle = (
         f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "
-        f"{len(found['seeds'])} random 80/20 splits, judged on true attributes: {', '.join(base['attributes'])}"
+        f"random 80/20 splits ({len(found['seeds'])}), judged on true attributes: {', '.join(base['attributes'])}"
     )
     return Page(
         f"Methods compared on {source['file']}", subtitle, _answers(methods, found["reference"], budget), sections
@@ -134,13 +134,14 @@ def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
     return [
         f"Each method's setting is turned up until it has lost {budget:.1%} of the base model's AUC, or "
         "has no stronger "
-        "setting. All predict success as often as the base model does. Methods named `on` an attribute train on it.",
+        "setting. All predict success as often as the base model does. A method that is on an attribute trains on it.",
         Curves(
             "Lower and further right is better. Dashed methods train on a true attribute.",
             "AUC",
             GAP,
             series,
             wide=True,
+            least_x=least - budget * base["auc"] / 2,
         ),
         Table("At equal AUC", header, rows, 3),
         Table(

@@ -49,6 +49,7 @@ class Curves:
     y_label: str
     series: Sequence[Series]
     wide: bool = False
+    least_x: float | None = None
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ def _curves(axes: Axes, plot: Curves) -> list[tuple[Artist, str]]:
         for note, *at in zip(series.notes, x, y, strict=False):
             axes.annotate(note, (at[0], at[1]), (5, -9), textcoords="offset points", fontsize=7, color="#555555")
         entries.append((line, series.name))
+    if plot.least_x is not None and axes.dataLim.x0 < plot.least_x:
+        axes.set_xlim(plot.least_x, axes.dataLim.x1 + (axes.dataLim.x1 - plot.least_x) / 30)
     return entries
 
 
@@ -82,6 +84,7 @@ def _intervals(axes: Axes, plot: Intervals) -> list[tuple[Artist, str]]:
         height = rows + 0.28 * (at - (len(plot.series) - 1) / 2)
         axes.hlines(height, low, high, color=COLOURS[at])
         entries.append((axes.plot(value, height, MARKERS[at], color=COLOURS[at], markersize=5)[0], name))
+    axes.locator_params("x", nbins=5)
     axes.axvline(0, color="#777777", linewidth=0.8)
     axes.set_yticks(rows, list(map(_label, plot.labels)))
     axes.set_ylim(len(rows) - 0.5, -0.5)

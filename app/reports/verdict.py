@@ -8,47 +8,31 @@ OVERSHOOT = 1.2  # of the budget, which a held-out AUC's own noise can explain
 
 FEW = 1000
 WEAK_AUC = 0.6
+SLIGHT = 0.05
 
 
-def answers(version: Document) -> list[Answer]:
-    figures, people = version["figures"], "learners" if version["kind"] == "responses" else "records"
-    after, before = figures.get("held_out"), figures.get("base_held_out")
+def answers(version: Document, pseudo_groups: Document | None) -> list[Answer]:
+    after, before = version["figures"].get("held_out"), version["figures"].get("base_held_out")
     if not after:
         return [
             Answer("What is it?", "An imported version. It was not trained here, and came with no held-out figures."),
             Answer("How accurate is it?", "That is not known."),
-            Answer(USE, "Only after `fairdiag audit` has judged its predictions on your own data.", "care"),
+            Answer(USE, "Only after an audit (fairdiag audit) has judged its predictions on your own data.", "care"),
         ]
     if not (version["fair"] and before):
+        accuracy = f"On data that it had not seen, {after['accuracy']:.1%} of its decisions were right. {_auc(after)}"
+        advice = "Yes, where you need accurate chances. It makes no claim of fairness: that takes a fair-train job."
         return [
-            Answer(
-                "What is it?",
-                "A base version: fitted to predict well, with no fair training. It is the same model for "
-                f"all {people}.",
-            ),
-            Answer(
-                "How accurate is it?",
-                f"On data that it had not seen, {after['accuracy']:.1%} of its decisions were right. {_auc(after)}",
-            ),
-            Answer(
-                USE,
-                *_doubt(after)
-                or (
-                    "Yes, where you need accurate chances. It makes no claim of fairness: run a "
-                    "`fair-train` job for that.",
-                    "good",
-                ),
-            ),
+            Answer("What is it?", "A base version: fitted to predict well, with no fair training."),
+            Answer("How accurate is it?", accuracy),
+            Answer(USE, *(_doubt(after) or (advice, "good"))),
         ]
     cost = f"Right decisions went from {before['accuracy']:.1%} to {after['accuracy']:.1%}."
     if before["auc"] and after["auc"]:
         cost += f" AUC, where 0.5 is guessing and 1 is perfect, went from {before['auc']:.3f} to {after['auc']:.3f}."
-    cost += " The `fair_` fields are pulled toward the middle, so they can hide who is struggling."
-    return [
-        _changed(version, before, after, people),
-        Answer("What did it cost?", cost),
-        Answer(USE, *_advice(version, before, after)),
-    ]
+    cost += " Its fair fields are pulled toward the middle, so they can hide who is struggling."
+    changed = _changed(version["kind"], _cut(before, after), pseudo_groups)
+    return [changed, Answer("What did it cost?", cost), Answer(USE, *_advice(version, before, after))]
 
 
 def _auc(figures: Document) -> str:
@@ -60,10 +44,12 @@ def _cut(before: Document, after: Document) -> float:
     return float(1 - (after["l_fair"] / before["l_fair"]) ** 0.5) if before["l_fair"] else 0.0
 
 
-def _changed(version: Document, before: Document, after: Document, people: str) -> Answer:
-    cut = _cut(before, after)
-    groups = "mostly weaker and stronger learners" if people == "learners" else "made from the records' own columns"
-    moved = "hardly changed" if abs(cut) < 0.05 else f"{'narrowed' if cut > 0 else 'widened'} by {abs(cut):.0%}"
+def _changed(kind: str, cut: float, pseudo_groups: Document | None) -> Answer:
+    people, groups = "records", "made from the records' own columns"
+    if kind == "responses":
+        by_ability = pseudo_groups and pseudo_groups["ability_correlation"] >= 0.5
+        people, groups = "learners", "mostly weaker and stronger learners" if by_ability else "inferred from answers"
+    moved = "hardly changed" if abs(cut) < SLIGHT else f"{'narrowed' if cut > 0 else 'widened'} by {abs(cut):.0%}"
     text = (
         f"The gap in predictions between groups of {people} with the same outcome {moved}. These are pseudo-groups, "
         f"{groups}. They are not demographic groups."
@@ -79,7 +65,7 @@ def _doubt(figures: Document) -> tuple[str, Tone] | None:
 
 def _advice(version: Document, before: Document, after: Document) -> tuple[str, Tone]:
     settings = version["settings"]
-    audit = "Only `fairdiag audit`, with true attributes for a sample, can show that it helps real groups."
+    audit = "Only an audit on true attributes (fairdiag audit) can show that it helps real groups."
     loss = 1 - after["auc"] / before["auc"] if before["auc"] and after["auc"] else 0
     if doubt := _doubt(after):
         return doubt
@@ -89,7 +75,7 @@ def _advice(version: Document, before: Document, after: Document) -> tuple[str, 
             f"the AUC. {audit}",
             "care",
         )
-    if _cut(before, after) < 0.05:
+    if _cut(before, after) < SLIGHT:
         return "It is no better than its base version between these groups, so you may as well use that.", "care"
     if loss > OVERSHOOT * (settings.get("max_relative_auc_loss") or DEFAULT_BUDGET):
         return (

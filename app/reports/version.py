@@ -54,7 +54,12 @@ def version_page(version: Document, pseudo_groups: Document | None, exercises: S
         f"{str(version['created_at'])[:10]}"
     )
     title = f"{version['model']}, version {version['version']}"
-    return Page(title, subtitle, answers(version), [Section(name, parts) for name, parts in sections.items() if parts])
+    return Page(
+        title,
+        subtitle,
+        answers(version, pseudo_groups),
+        [Section(name, parts) for name, parts in sections.items() if parts],
+    )
 
 
 def _sides(figures: Document) -> dict[str, Document]:
@@ -92,6 +97,8 @@ def _trade_off(version: Document) -> list[Part]:
                 "Lower and further right is better. Labels give alpha.", "AUC", "L_fair, between pseudo-groups", series
             )
         )
+    if settings.get("alpha_judged_on", "held_out") != "held_out":
+        parts.append("Too few rows were held out to choose alpha on, so the curve also rests on training rows.")
     rows = [[title, *(number(side[key], ".4f") for side in sides.values())] for key, title in FIGURES.items()]
     return [*parts, Table(f"On {figures['held_out']['count']:,} held-out rows", ["Figure", *sides], rows)]
 
@@ -108,12 +115,13 @@ def _calibration(figures: Document, order: str) -> list[Part]:
     errors = [100 * (band["predicted"] - band["observed"]) for band in (bands[0], bands[-1])]
     fair = "base_held_out" in figures
     said = (
-        f"{'The fair fields are' if fair else 'Predictions are'} off by {errors[0]:+.1f} points for the "
+        f"{'The fair fields, such as fair_probability, are' if fair else 'Predictions are'} off by "
+        f"{errors[0]:+.1f} points for the "
         "lowest tenth by "
         f"{order}, and by {errors[1]:+.1f} for the highest."
     )
     if fair:
-        said += " So a rule like `help everyone under 0.4` must use the plain fields, which are calibrated."
+        said += " So a cut-off, such as help for everyone under 0.4, needs the plain fields, which are calibrated."
     return [
         said,
         Curves(
@@ -259,7 +267,7 @@ def _limits(responses: bool) -> list[Part]:
     return [
         "No figure here is about gender, ethnicity or any other real group. Gaps between pseudo-groups are no evidence "
         "of bias, and closing them is no proof of fairness. Whoever holds true attributes can check with "
-        "`fairdiag audit`.",
+        "fairdiag audit.",
         own,
         NO_RANKING_CHANGE,
         "The held-out rows come from the same data as the rest, and helped to choose the settings. New "

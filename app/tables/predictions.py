@@ -70,10 +70,10 @@ class Predictions:
         # Naming a probability or a threshold asks for decisions other than the file's own.
         own = None if options.probability or options.threshold is not None else _first_filled(table, ["predicted"])
         if own is not None:
-            predicted, decision = _yes(table, own, known, options.positive), f"column `{own.name}`"
+            predicted, decision = _yes(table, own, known, options.positive), f"column {own.name}"
         elif source is not None and chance is not None:
             threshold = 0.5 if options.threshold is None else options.threshold
-            predicted, decision = chance >= threshold, f"`{source.name}` of {threshold:g} or more"
+            predicted, decision = chance >= threshold, f"whether {source.name} is {threshold:g} or more"
         else:
             raise UnreadableFileError(
                 f"There is no column `{names[-1]}` with values. Name the column of chances with --probability, or "

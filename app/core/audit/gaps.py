@@ -6,6 +6,7 @@ would call every gap real. So the intervals come from the signed differences bet
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,7 +50,7 @@ class _Pairs:
         np.fill_diagonal(self.difference, -np.inf)
         self.least_error = rates.least_error[which, self.defined, rate]
 
-    @property
+    @cached_property
     def standard_error(self) -> Floats:
         own = np.maximum(self.error.std(0), self.least_error)
         both: Floats = np.hypot(own[:, None], own)  # groups share no person

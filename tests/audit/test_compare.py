@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import mutual_info_score
+
+from app.core.baselines import arl, eiil, fair_rf, pr, reg_eo
+from app.core.baselines.registry import RECORDS, RESPONSES
+from app.core.cognitive.simulation import simulate
+from app.core.comparison.curves import at_auc, trace
+from app.core.comparison.judging import challenging
+from app.core.tabular import simulation
+
+
+@pytest.fixture
+def log(write):
+    cohort = simulate(500, 20, 16, group_gap=1.2, seed=1)
+    write(
+        "log.csv", **dict(zip(("learner_id", "exercise_id", "correct"), zip(*cohort.rows(), strict=True), strict=True))
+    )
+    write("a.csv", learner_id=cohort.log.learner_ids, group=cohort.hidden_group)
+
+
+@pytest.fixture
+def records(write):
+    made = simulation.simulate(700, disadvantage=2.5)
+    columns = made.records.table.columns
+    features = {"grade": columns["grade"].values, "district": columns["district"].codes}
+    write("r.csv", **features, group=made.hidden, passed=made.records.label)
+
+
+def test_every_method_runs_on_a_log(fairdiag, folder, log):
+    found = fairdiag("compare log.csv --attributes a.csv --seeds 1 --json --html c.html --max-relative-auc-loss 0.04")
+    methods = {method["name"]: method for method in found["methods"]}
+    assert list(methods) == [method.name for method in RESPONSES.methods]
+    base, default, published = (methods[name] for name in ("base", "fairwisa", "fairwisa-published"))
+    assert default["auc"] == pytest.approx(0.96 * base["auc"])
+    assert all(
+        methods[name]["gap"] < 0.8 * base["gap"] for name in ("fairwisa", "fairwisa-published", "shrinkage", "f-attr")
+    )
+    assert default["reordered"] < 0.01 < published["reordered"]
+    exact, gumbel = found["pseudo_groups"]
+    # Groups 1.2 apart match a split at the median ability 77% of the time, if ability is known exactly.
+    assert 0.65 < exact["accuracy"] < 0.77
+    assert exact["chance"] == pytest.approx(0.5, abs=0.01)
+    assert gumbel["accuracy"] >= gumbel["chance"]
+    assert "Pairs reordered" in (folder / "c.html").read_text()
+
+
+def test_every_method_runs_on_records_and_the_attribute_is_no_feature(fairdiag, records):
+    found = fairdiag("compare r.csv --label passed --attributes r.csv --attribute group --seeds 1 --json")
+    methods = {method["name"]: method for method in found["methods"]}
+    assert list(methods) == [method.name for method in RECORDS.methods]
+    assert all(method["error"] is None and method["auc"] > 0.6 for method in methods.values())
+    assert not any("group" in row["pseudo_groups"] for row in found["pseudo_groups"])
+    assert methods["shrinkage"]["gap"] == methods["base"]["gap"]
+    assert (
+        methods["pr"]["curve"][-1]["attributes"]["group"]["demographic_parity"]
+        < methods["base"]["attributes"]["group"]["demographic_parity"]
+    )
+
+
+def test_methods_and_sweeps_can_be_chosen(fairdiag, log):
+    text = fairdiag("compare log.csv --attributes a.csv --seeds 1 --methods shrinkage --sweeps k")
+    assert "By k" in text
+    assert "eiil" not in text
+    assert "Choose from base, default" in fairdiag("compare log.csv --attributes a.csv --methods fc", status=1)
+
+
+def test_a_bundle_and_a_log_stand_in_for_predictions(fairdiag, log):
+    fairdiag("train log.csv --backbone irt --alpha 4 --out fair --base-out base")
+    found = fairdiag("audit fair log.csv --base base --attributes a.csv --json")
+    assert found["attributes"]["group"]["change"]["eo"]["high"] < 0
+    fairdiag("predict base log.csv --pairs log.csv --out seen.csv")
+    assert found["base"]["auc"] < fairdiag("audit seen.csv --attributes a.csv --json")["auc"] - 0.03
+    assert "is a bundle" in fairdiag("audit fair --attributes a.csv", status=1)
+
+
+def test_a_bundle_and_records_give_the_audit_of_their_predictions(fairdiag, records):
+    fairdiag("train r.csv --label passed --exclude group --backbone mlp --method penalty --out fair")
+    fairdiag("predict fair r.csv --out p.csv")
+    direct, stepwise = (
+        fairdiag(f"audit {files} --attributes r.csv --attribute group --json") for files in ("fair r.csv", "p.csv")
+    )
+    assert direct["attributes"] == stepwise["attributes"]
+    assert direct["join"]["joined"] == 700
+
+
+def test_the_point_of_comparison_is_found_from_the_auc_alone():
+    ladder, curve = trace(lambda alpha: {"auc": 1 - alpha**2 / 100, "gap": 1 / (1 + alpha)}, (0, 2, 4, 8), 0.91)
+    assert [point["value"] for point in ladder] == [0, 2, 4]
+    point, reach = at_auc(curve, 0.91)
+    assert (reach, point["auc"], point["gap"]) == ("at_budget", pytest.approx(0.91), pytest.approx(1 / 4, abs=0.002))
+    assert at_auc(curve, 0.5) == (curve[-1], "within_budget")
+
+
+def test_in_the_challenging_test_all_groups_are_right_equally_often():
+    random = np.random.default_rng(0)
+    codes = random.integers(-1, 3, 80_000)
+    label = random.random(len(codes)) < 0.3 + 0.2 * codes
+    kept = challenging(codes, label, random)
+    assert [label[kept & (codes == code)].mean() for code in range(3)] == pytest.approx([0.5] * 3, abs=0.015)
+    assert codes[kept].min() == 0
+
+
+def test_the_baselines_penalties_have_their_textbook_values():
+    said, level = torch.tensor([1.0, 1, 0, 1, 0, 0, 1]), torch.tensor([0, 0, 0, 1, 1, 2, -1])
+    assert float(pr.prejudice(said, level)) == pytest.approx(mutual_info_score(said[:6], level[:6]), abs=1e-6)
+    logit, label = torch.tensor([30.0, 30, -30, 30, 30]), torch.tensor([True, True, True, True, False])
+    assert float(reg_eo.soft_eo(logit, label, torch.tensor([0, 0, 1, 1, 1]))) == pytest.approx(0.5)
+    assert fair_rf.feature_weights(torch.tensor([0.1, 0.3, 2.0])).tolist() == pytest.approx([0.6, 0.4, 0])
+    scale, logit = torch.ones(7, requires_grad=True), torch.linspace(-2, 2, 7)
+    torch.nn.functional.binary_cross_entropy_with_logits(scale * logit, said, reduction="sum").backward()
+    torch.testing.assert_close(eiil.scale_gradients(logit, said), scale.grad)
+
+
+def test_arls_adversary_learns_to_weigh_the_rows_with_high_loss():
+    logit = torch.linspace(-3, 3, 50, requires_grad=True)
+    loss = arl.reweighted(logit.detach()[:, None], torch.ones(50, dtype=torch.bool), 1.0)
+    values = [loss(logit, torch.arange(50)).item() for _ in range(100)]
+    assert values[0] == pytest.approx(torch.nn.functional.softplus(-logit).mean().item())
+    assert values[-1] > 1.2 * values[0]
