@@ -15,7 +15,7 @@ FeatureType = Literal["numeric", "categorical"]
 ID_WORDS = frozenset(("id", "uuid", "guid", "key", "nbr", "no", "number", "index", "unnamed"))
 CODE_WORDS = frozenset(("id", "code", "zip", "zipcode", "postcode"))
 FEW = 20  # distinct values, which any category may have
-MOSTLY = 0.9
+STRAY = 0.1
 
 
 def categories(column: Column) -> pa.DictionaryArray:
@@ -47,8 +47,10 @@ def infer_type(table: Table, column: Column, decimal: Decimal) -> FeatureType:
     if not (text := present & ~parsed).any():
         return "numeric"
     codes = pc.any(pc.match_substring_regex(column.levels.filter(text), r"^[A-Za-z]{1,3}\d")).as_py()  # V57 among 250
-    mostly = column.rows_where(parsed).sum() >= MOSTLY * column.rows_where(present).sum()
-    return "numeric" if mostly and parsed.sum() > FEW // 2 and not codes else "categorical"
+    stray, numbers = column.rows_where(text).sum(), column.rows_where(parsed).sum()
+    few_cells = (stray == 1 and parsed.sum() > 2) or (stray <= STRAY * numbers and parsed.sum() > FEW / 2)
+    few_words = text.sum() <= 3 and parsed.sum() > FEW
+    return "numeric" if (few_cells or few_words) and not codes else "categorical"
 
 
 def is_id_like(column: Column, values: pa.Array) -> bool:

@@ -24,7 +24,9 @@ def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]
     if decimal != "comma":
         with suppress(pa.ArrowInvalid):
             return _finite(texts.cast(pa.float64()).to_numpy()), sure
-    bare = pc.replace_substring_regex(texts, r"^([+\-\x{2212}]?)\p{Sc}\pZ?|\pZ?\p{Sc}$", r"\1")
+    bare = pc.replace_substring_regex(
+        pc.utf8_normalize(texts, "NFKC"), r"^([+\-\x{2212}]?)\p{Sc}\pZ?|\pZ?\p{Sc}$", r"\1"
+    )
     bare = pc.replace_substring(bare, "\N{MINUS SIGN}", "-")
     point, comma = _reading(bare, ".", ","), _reading(bare, ",", ".")
     lead = int(np.isnan(comma).sum() - np.isnan(point).sum())

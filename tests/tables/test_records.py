@@ -128,6 +128,7 @@ def test_labels_and_categories_are_spelled_alike():
         ("x,y\n1,a\n2,b\n", {}, "`label=NAME`"),
         ("x,X,label\n1,1,0\n2,2,1\n", {}, "More than one column is called `x`"),
         ("x,label\n1,0\n2,1\n", {"exclude": "z"}, "`exclude` names column `z`"),
+        ("x,label\n1.5,0\n2,1\n#DIV/0!,1\n7,0\n", {}, "Line 4: column `x` is numeric"),
         ("sex,label\nf,0\nm,1\n", {}, "No column is left"),
         (as_csv([(n * 2, n % 2) for n in range(30)] + [("ten", 0)], "x,label"), {}, "Line 32: column `x` is numeric"),
     ],
