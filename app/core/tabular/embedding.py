@@ -9,7 +9,7 @@ from app.core.tabular.encoding import FIRST, LEAST_COUNT, Encoder
 from app.core.tabular.layers import normal
 
 WAVES = 12
-OWN_PRECISION = 20.0
+OWN_PRECISION = 60.0
 START_SCALE = 0.1
 
 

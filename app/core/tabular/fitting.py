@@ -23,6 +23,7 @@ RATE, DECAY = 0.01, 0.1
 LEAST_BATCH, MOST_BATCH = 32, 512
 LEAST_ROUND, MOST_ROUND = 8, 256
 MOST_ROUNDS = 40
+AVERAGED_ROUNDS = 3
 PATIENCE = 3
 LEAD = 0.002
 """The share of the held-out log loss by which a costlier backbone must be ahead."""
@@ -67,7 +68,7 @@ def descend(
     """
     size = min(MOST_BATCH, max(LEAST_BATCH, records // 32))
     steps = min(MOST_ROUND, max(LEAST_ROUND, records // size))
-    descent = Descent(network, rate=RATE, decay=DECAY, memory=steps)
+    descent = Descent(network, rate=RATE, decay=DECAY, memory=AVERAGED_ROUNDS * steps)
     stream = batches(records, size, generator, descent.weights.device)
     best, lowest, curve = descent.weights.clone(), math.inf, list[float]()
     for done in range(MOST_ROUNDS):
