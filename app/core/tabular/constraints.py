@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+VARIANCE_FLOOR = 0.01
+"""This share of the mean variance is added to each, since ReLU can leave a coordinate constant on one side."""
 GUARD_FIRMNESS = 3.0
 """A guard's covariance counts so many times a group's, which makes its limit hard to cross."""
 
@@ -14,20 +16,26 @@ def reconstruction_loss(reconstructed: Tensor, member: Tensor) -> Tensor:
 
 
 def interaction_constraint(interaction: Tensor, side: Tensor) -> Tensor:
-    """FairInt Eq. 9, summed over heads, for `interaction` (records, heads, width) and boolean `side` (records, heads).
+    """FairInt Eq. 9, averaged over heads, for `interaction` (records, heads, width) and `side` (records, heads).
 
-    The paper does not say how vectors become a distribution. Here it is the softmax of a side's mean vector.
+    The paper does not say how vectors become a distribution. Here each side is a normal one with independent
+    coordinates. Unlike a softmax of the mean, that cannot be satisfied by shrinking the vectors.
     """
     outside, inside, both = _side_means(interaction, side)
-    log_outside, log_inside = outside.log_softmax(1), inside.log_softmax(1)
-    return (((log_inside.exp() - log_outside.exp()) * (log_inside - log_outside)).sum(1) * both).sum()
+    outside_square, inside_square, _ = _side_means(interaction.square(), side)
+    floor = VARIANCE_FLOOR * interaction.var(0, correction=0).mean(1, keepdim=True) + 1e-6
+    first = (outside_square - outside.square()).relu() + floor
+    second = (inside_square - inside.square()).relu() + floor
+    distance = (inside - outside).square()
+    both_ways = ((first + distance) / second + (second + distance) / first) / 2 - 1
+    return (both_ways.sum(1) * both).mean()
 
 
 def cross_entropy_constraint(logit: Tensor, target: Tensor, side: Tensor) -> Tensor:
-    """FairInt Eq. 10, summed over heads, for `logit` and `target` (records,) and boolean `side` (records, heads)."""
+    """FairInt Eq. 10, averaged over heads, for `logit` and `target` (records,) and boolean `side` (records, heads)."""
     entropy = binary_cross_entropy_with_logits(logit, target, reduction="none")
     outside, inside, both = _side_means(entropy[:, None, None], side)
-    return 2 * ((inside - outside)[:, 0].abs() * both).sum()
+    return 2 * ((inside - outside)[:, 0].abs() * both).mean()
 
 
 def _side_means(values: Tensor, side: Tensor) -> tuple[Tensor, Tensor, Tensor]:

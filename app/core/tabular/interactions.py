@@ -80,8 +80,10 @@ class Interactions(nn.Module):
         # A record's pseudo-attribute vector is its head's vector times this, which runs from -1 to 1.
         # Only Eq. 4 trains the reconstructor: the other losses could gain by putting everyone on one side.
         sign = (2 * reconstructed.detach() - 1)[..., None]
-        attention = self.attend(sign * (similarity.detach() if self.tied else similarity))
-        interaction = self.add_residual(self.mix(attention, vectors), sign * self.attribute)
+        # Where its evidence is the attention's scores, that goes for the scores and the vectors behind them too.
+        scores, values = (similarity.detach(), vectors.detach()) if self.tied else (similarity, vectors)
+        attention = self.attend(sign * scores)
+        interaction = self.add_residual(self.mix(attention, values), sign * self.attribute)
         return Detected(reconstructed, similarity, attention, interaction)
 
     def similarity(self, vectors: Tensor) -> Tensor:

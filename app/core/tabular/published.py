@@ -1,9 +1,9 @@
 """FairInt as published: trained from scratch, with the true attribute. Only the local command line has one."""
 
+import torch
 from torch import Generator, Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from app.core import metrics
 from app.core.errors import UnsuitableDataError
 from app.core.progress import Progress
 from app.core.tabular.backbones.base import WIDTH
@@ -13,10 +13,13 @@ from app.core.tabular.encoding import LEAST_COUNT, Encoder
 from app.core.tabular.fitting import descend
 from app.core.tabular.heads import Detector, Published
 from app.core.tabular.interactions import NO_COLUMN, Interactions, Parts
-from app.core.tabular.layers import in_blocks
 from app.core.tabular.sample import Sample
 
+INTERACTION_WEIGHT = 0.3
+PREDICTION_WEIGHT = 0.05
+"""Eq. 10 can be met by predicting worse for one side, which pays once lambda_FC is over half that side's share."""
 MOST_HEADS = 8
+MOST_CHECKED = 8192
 
 
 def attribute_heads(train: Tensor) -> Tensor:
@@ -33,33 +36,35 @@ def attribute_heads(train: Tensor) -> Tensor:
 
 def fit_published(
     encoder: Encoder,
-    train: Sample,
-    test: Sample,
-    attribute: Tensor,
+    samples: tuple[Sample, Sample],
+    attributes: tuple[Tensor, Tensor],
     *,
     parts: Parts,
     weights: tuple[float, float],
     seed: int,
     progress: Progress,
 ) -> Published:
-    """Minimises FairInt Eq. 11 until the held-out log loss stops falling."""
-    generator, levels = Generator().manual_seed(seed), attribute_heads(attribute)
+    """Minimises FairInt Eq. 11 until it stops falling on held-out records. The pairs are (training, held-out)."""
+    (train, test), generator, levels = samples, Generator().manual_seed(seed), attribute_heads(attributes[0])
     embedding = SmoothEmbedding(encoder, WIDTH, generator)
     interactions = Interactions(len(encoder.fields), [NO_COLUMN] * len(levels), parts, generator, deep=True)
     published = Published(Detector(embedding, interactions), generator).to(levels.device)
 
-    def loss(rows: Tensor) -> Tensor:
-        detected, target = published.detector(train.tokens[rows]), train.label[rows].float()
+    def loss(sample: Sample, attribute: Tensor, rows: Tensor | slice) -> Tensor:
+        detected, target = published.detector(sample.tokens[rows]), sample.label[rows].float()
         logit, member = published.classify(detected), attribute[rows, None] == levels
-        task = binary_cross_entropy_with_logits(logit, target) + embedding.prior() / len(train)
+        task = binary_cross_entropy_with_logits(logit, target)
         prediction = cross_entropy_constraint(logit, target, interactions.sides(detected, member))
         interaction, reconstruction = interactions.losses(detected, member, attribute[rows] >= 0)
         return joint_loss(task, interaction, prediction * parts.prediction_constraint, reconstruction, weights=weights)
 
-    def held_out_loss() -> float:
-        logit = in_blocks(lambda tokens: published.classify(published.detector(tokens)), test.tokens)
-        return metrics.log_loss(logit, test.label)
-
-    descend(published, loss, held_out_loss, records=len(train), generator=generator, progress=progress)
+    descend(
+        published,
+        lambda rows: loss(train, attributes[0], rows) + embedding.prior() / len(train),
+        torch.no_grad()(lambda: float(loss(test, attributes[1], slice(MOST_CHECKED)))),
+        records=len(train),
+        generator=generator,
+        progress=progress,
+    )
     published.detector.embedding = embedding.settled(train.tokens)
     return published.requires_grad_(False)

@@ -28,7 +28,7 @@ from app.core.tabular.layers import in_blocks
 from app.core.tabular.min_step import MinStep, fit_detector
 from app.core.tabular.model import Fair, Model
 from app.core.tabular.network import Network
-from app.core.tabular.published import attribute_heads, fit_published
+from app.core.tabular.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, attribute_heads, fit_published
 from app.core.tabular.ranking import rank_groups
 from app.core.tabular.sample import CPU, Sample
 from app.core.tabular.table import Records
@@ -166,8 +166,8 @@ def fair_train_with_attribute(
     attribute: NDArray[np.integer],
     *,
     parts: Parts = ALL_PARTS,
-    alpha: float = 1.0,
-    interaction_weight: float = 1.0,
+    alpha: float = PREDICTION_WEIGHT,
+    interaction_weight: float = INTERACTION_WEIGHT,
     device: torch.device = CPU,
     progress: Progress = ignore,
 ) -> FairTrained:
@@ -179,8 +179,8 @@ def fair_train_with_attribute(
     if len(attribute) != len(records):
         raise ValueError("Every record needs one attribute level, with -1 where it is unknown.")
     encoder, (fitted, held_out) = model.encoder, split(records, model.held_out_share, model.seed)
-    levels = torch.as_tensor(attribute[fitted].astype(np.int64), device=device)
-    heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels)) + 1)]
+    levels = torch.as_tensor(attribute.astype(np.int64), device=device)
+    heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels[fitted])) + 1)]
     groups = _widest(encoder, _on(device, model), records.take(fitted), part(progress, 0, 0.05))
     samples = (
         Sample.of(records.take(fitted), encoder, [], device, part(progress, 0.05, 0.08)),
@@ -188,8 +188,8 @@ def fair_train_with_attribute(
     )
     published = fit_published(
         encoder,
-        *samples,
-        levels,
+        samples,
+        (levels[fitted], levels[held_out]),
         parts=parts,
         weights=(interaction_weight, alpha),
         seed=model.seed,
