@@ -6,8 +6,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 VARIANCE_FLOOR = 0.01
 """This share of the mean variance is added to each, since ReLU can leave a coordinate constant on one side."""
-GUARD_FIRMNESS = 3.0
-"""A guard's covariance counts so many times a group's, which makes its limit hard to cross."""
+SOFTNESS = 0.15
+"""The width of a soft decision, in standard deviations of the log odds."""
 
 
 def reconstruction_loss(reconstructed: Tensor, member: Tensor) -> Tensor:
@@ -59,22 +59,47 @@ def contrasts(member: Tensor, label: Tensor) -> Tensor:
     return torch.cat(weights, 1)
 
 
+def soft_decisions(logit: Tensor, negatives: int) -> Tensor:
+    """A smooth stand-in (records,) for the decisions that leave `negatives` records negative, whatever the scale."""
+    scaled = logit / (SOFTNESS * (logit.var(correction=0) + 1e-12).sqrt())
+    centred = scaled - scaled.detach().kthvalue(max(1, negatives)).values
+    # The threshold moves as the records near it do. Its own gradient would be one record's.
+    nearness = centred.detach().sigmoid() * (-centred.detach()).sigmoid()
+    drift = scaled @ nearness / nearness.sum()
+    return (centred - drift + drift.detach()).sigmoid()
+
+
 class PredictionConstraint:
-    """The squared covariances of predictions with the groups within each label, as a mean over groups and labels.
+    """What takes the place of FairInt Eq. 10 on one set of records."""
 
-    A covariance is the gap in mean prediction between a group and the rest, times a factor that grows with the
-    smaller side. So this is FairWISA Eq. 3, weighted so that a side of a few records cannot dominate. A guard adds a
-    term only for as much as its covariance outgrows the base model's.
-    """
-
-    def __init__(self, member: Tensor, guard: Tensor, label: Tensor, base_chance: Tensor) -> None:
+    def __init__(self, member: Tensor, guard: Tensor, label: Tensor, base_logit: Tensor) -> None:
         """`member` is (records, groups), `guard` is (records, guards), and the others are (records,)."""
-        groups, guards = contrasts(member, label), contrasts(guard, label) * GUARD_FIRMNESS
-        self.terms, self.contrast = groups.shape[1], torch.cat([groups, guards], 1)
-        self.allowed = torch.cat([groups.new_zeros(self.terms), (base_chance @ guards).abs()])
+        self.groups, self.guards = contrasts(member, label), contrasts(guard, label)
+        self.negatives = int((base_logit < 0).sum())
+        self.allowed = self._decision_gaps(base_logit)
 
-    def __call__(self, chance: Tensor) -> Tensor:
-        return ((chance @ self.contrast).abs() - self.allowed).relu().square().sum() / self.terms
+    def __call__(self, logit: Tensor) -> Tensor:
+        return self.unfairness(logit) + self.widening(logit)
+
+    def unfairness(self, logit: Tensor) -> Tensor:
+        """The squared covariance of the chance with a group within a label, as a mean over groups and labels.
+
+        One term is q (1 - q) times the squared gap in mean chance between a group of share q and the rest. That is
+        FairWISA Eq. 3 with the two sides weighted by size, so that a side of a few records cannot dominate.
+        """
+        return (logit.sigmoid() @ self.groups).square().mean()
+
+    def widening(self, logit: Tensor) -> Tensor:
+        """The same for decisions, over groups and guards, counting only what exceeds the base model's.
+
+        `unfairness` damps the strongest column. Alone, that hands its say in the decisions to the others, proxies
+        included, even as every gap in the chances narrows.
+        """
+        return (self._decision_gaps(logit) - self.allowed).relu().square().sum() / self.groups.shape[1]
+
+    def _decision_gaps(self, logit: Tensor) -> Tensor:
+        decisions = soft_decisions(logit, self.negatives)
+        return torch.cat([decisions @ self.groups, decisions @ self.guards]).abs()
 
 
 def joint_loss(

@@ -48,6 +48,12 @@ class Descent:
         self.weights.addcdiv_(self.first, spread, value=-self.rate / (1 - MOMENTUM**self.steps))
         self.average.lerp_(self.weights, max(1 / self.memory, 4 / (self.steps + 3)))
 
+    def finish(self, weights: Tensor) -> None:
+        """Leaves the network at `weights`, each tensor in its own memory, where it rounds as a loaded copy does."""
+        self.weights.copy_(weights)
+        for parameter in self.parameters:
+            parameter.data = parameter.data.clone()
+
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Inside, the network has the averaged weights."""

@@ -82,7 +82,7 @@ def descend(
         curve.append(lowest)
         if _behind(curve, rival) or (done >= PATIENCE and lowest > (1 - GAIN) * curve[-1 - PATIENCE]):
             break
-    descent.weights.copy_(best)
+    descent.finish(best)
     return curve
 
 

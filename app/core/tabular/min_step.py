@@ -60,10 +60,10 @@ def fit_detector(
         detected = interactions(vectors - vectors.mean(0))
         logit = base + output(torch.cat([base[:, None], detected.interaction.flatten(1)], 1))[:, 0]
         task = binary_cross_entropy_with_logits(logit, base.sigmoid()) + embedding.prior() / len(train)
-        prediction = PredictionConstraint(member, guard[rows], train.label[rows], base.sigmoid())(logit.sigmoid())
+        prediction = PredictionConstraint(member, guard[rows], train.label[rows], base)(logit)
         interaction, reconstruction = interactions.losses(detected, member[:, :heads], slice(None))
         descent.step(joint_loss(task, interaction, prediction, reconstruction, weights=weights))
-    descent.weights.copy_(descent.average)
+    descent.finish(descent.average)
     detector.embedding = embedding.settled(train.tokens, centred=True)
     return detector.requires_grad_(False)
 
@@ -78,7 +78,7 @@ class MinStep:
         features = in_blocks(partial(correction.features, network), train.tokens, progress)
         self.logit = features[:, 0].clone()
         self.chance, self.precision = self.logit.sigmoid(), WEIGHT_PRECISION / len(train)
-        self.constraint = PredictionConstraint(train.member, guard, train.label, self.chance)
+        self.constraint = PredictionConstraint(train.member, guard, train.label, self.logit)
         # In coordinates where the cross-entropy's curvature is the identity, a few steps of L-BFGS are enough.
         curvature = torch.eye(features.shape[1], dtype=torch.float64, device=features.device) * self.precision
         for block, chance in zip(features.split(8192), self.chance.split(8192), strict=True):
@@ -93,7 +93,7 @@ class MinStep:
         def objective(point: Tensor) -> Tensor:
             logit = self.logit + point @ self.whitened
             prior = self.precision / 2 * (self.basis @ point).square().sum()
-            unfairness = self.constraint(logit.sigmoid())
+            unfairness = self.constraint(logit)
             return binary_cross_entropy_with_logits(logit, self.chance) + prior + alpha * unfairness
 
         start = self.logit.new_zeros(len(self.basis))

@@ -20,6 +20,7 @@ from app.core.tabular.network import Network
 from app.core.tabular.sample import CPU
 
 KIND = "records"
+_SETTINGS = ("backbone", "fields", "seed", "held_out_share", "threshold", "trained_with_attributes", "fair")
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Model:
                 raise ValueError("its checksum does not match")
             model = cls._outline(header)
             _fill(model._modules(), sections)
+            if model.fair and (model.fair.calibration.knots.diff() < 0).any():
+                raise ValueError("its calibration does not rise")
         except (ValueError, OverflowError) as error:
             raise _refusal(str(error)) from error
         except (SafetensorError, LookupError, TypeError, AttributeError, RuntimeError) as error:
@@ -116,9 +119,6 @@ def digest(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> st
         for name in sorted(sections[section]):
             checksum.update(sections[section][name].numpy().tobytes())
     return checksum.hexdigest()
-
-
-_SETTINGS = ("backbone", "fields", "seed", "held_out_share", "threshold", "trained_with_attributes", "fair")
 
 
 def _refusal(cause: str) -> ValueError:

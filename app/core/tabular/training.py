@@ -66,7 +66,7 @@ class FairTrained:
     model: Model
     choice: Choice
     judged_on: JudgedOn
-    """The records behind the trials in `choice`."""
+    """The records behind the trials in `choice`, and behind the calibration."""
     held_out: Figures
     """Of `fair_probability` and the decisions."""
     calibrated_held_out: Figures
@@ -149,15 +149,15 @@ def fair_train(
         )
     correction = Correction(sorted(set(columns[:MOST_GROUPS])), detector).to(device)
     solve = cache(MinStep(correction, network, train, guard, part(progress, 0.5, 0.55)).solve)
-    sample, judged_on = judges(train, test)
     if alpha is None and parts.prediction_constraint:
+        sample, _ = judges(train, test)
         features = in_blocks(partial(correction.features, network), sample.tokens, part(progress, 0.55, 0.6))
         choice = settle_alpha(solve, sample, features, max_relative_auc_loss, part(progress, 0.6, 0.9))
     else:
         choice = Choice((alpha or 0.0) * parts.prediction_constraint, "given", [])
     correction.weight.copy_(solve(choice.alpha))
     heads = [group.name for group in groups[:LEADING]]
-    return _finish(model, correction, (train, test), groups, heads, choice, judged_on, part(progress, 0.9, 1))
+    return _finish(model, correction, (train, test), groups, heads, choice, part(progress, 0.9, 1))
 
 
 def fair_train_with_attribute(
@@ -183,7 +183,7 @@ def fair_train_with_attribute(
     heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels[fitted])) + 1)]
     groups = _widest(encoder, _on(device, model), records.take(fitted), part(progress, 0, 0.05))
     samples = (
-        Sample.of(records.take(fitted), encoder, [], device, part(progress, 0.05, 0.08)),
+        Sample.of(records.take(fitted), encoder, groups, device, part(progress, 0.05, 0.08)),
         Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.08, 0.1)),
     )
     published = fit_published(
@@ -196,7 +196,7 @@ def fair_train_with_attribute(
         progress=part(progress, 0.1, 0.9),
     )
     choice = Choice(alpha * parts.prediction_constraint, "given", [])
-    return _finish(model, published, samples, groups, heads, choice, "held_out", part(progress, 0.9, 1))
+    return _finish(model, published, samples, groups, heads, choice, part(progress, 0.9, 1))
 
 
 def _on(device: torch.device, model: Model) -> Network:
@@ -216,16 +216,17 @@ def _finish(
     groups: Sequence[Group],
     heads: Sequence[str],
     choice: Choice,
-    judged_on: JudgedOn,
     progress: Progress,
 ) -> FairTrained:
-    """Fits the threshold and the calibration on the training records, and judges the result on the held-out ones."""
+    """Fits the threshold and the calibration, and judges the result on the held-out records."""
     train, test = samples
     network = _on(train.label.device, model)
     fair_network = partial(head, network)
     logit = in_blocks(fair_network, train.tokens, part(progress, 0, 0.5))
     threshold = holding_threshold(logit, in_blocks(network, train.tokens, part(progress, 0.5, 0.7)))
-    calibration = Calibration.fit(logit, train.label)
+    # On its own training records a model looks surer than it is, and a calibration fitted there would be too.
+    sample, judged_on = judges(train, test)
+    calibration = Calibration.fit(in_blocks(fair_network, sample.tokens, part(progress, 0.7, 0.8)), sample.label)
     before = in_blocks(network, test.tokens, part(progress, 0.8, 0.9))
     after = in_blocks(fair_network, test.tokens, part(progress, 0.9, 1))
     proxies = gaps.attended(head.detector, train.tokens, heads, model.encoder.names)
