@@ -64,9 +64,13 @@ class CannotTrainError(ProblemError):
     status, slug, title = 422, "cannot-train", "The data cannot be trained on"
 
 
+class RateLimitedError(ProblemError):
+    status, slug, title = 429, "rate-limited", "Too many requests"
+
+
 class InternalError(ProblemError):
     status, slug, title = 500, "internal", "Internal error"
 
 
 class UnavailableError(ProblemError):
-    status, slug, title = 503, "unavailable", "The database cannot be reached"
+    status, slug, title = 503, "unavailable", "The database cannot be used"

@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = Field(default=None, min_length=16)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     max_upload_bytes: int = Field(default=2**30, gt=0, lt=2**31)
+    loaded_versions: int = Field(default=16, gt=0)
+    log_format: Literal["auto", "json", "text"] = "auto"
     lease_seconds: float = Field(default=20, gt=0)
 
     @field_validator("home")

@@ -1,6 +1,5 @@
 """What every fairdiag process does as it starts."""
 
-import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
+from app import logs
 from app.core.errors import NoDeviceError, UnsuitableDataError
 from app.problems import ProblemError
 from app.settings import Settings, SetupError
@@ -21,11 +21,10 @@ def running() -> Iterator[Settings]:
     """Sets up logging, gives the settings, and turns what the operator can mend into a message and an exit status."""
     # By default torch's idle threads spin, which on shared cores starves other processes and each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("app", "worker"):
-        logging.getLogger(name).setLevel(logging.INFO)
     try:
-        yield _settings()
+        settings = _settings()
+        logs.set_up(settings.log_format)
+        yield settings
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         sys.exit(141)
     except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:

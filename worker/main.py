@@ -6,11 +6,14 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 import torch
 from celery import signals
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.devices import choose_device
+from app.services import workers
 from app.services.queue import RUN_JOB, make_celery
 from app.settings import Settings
 from app.storage.database import Database
@@ -35,11 +38,22 @@ def work(settings: Settings, *, supervised: bool) -> None:
     signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
     signals.worker_ready.connect(lambda **_: logger.info("The worker is ready, on %s", device), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing the set-up
+    threading.Thread(target=_report, args=(database, stopping), daemon=True).start()
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     # The solo pool forks nothing, which CUDA needs, and torch already spreads one job over the cores.
     options = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     celery.worker_main(["--quiet", "worker", *options])
+
+
+def _report(database: Database, stopping: threading.Event) -> None:
+    while True:
+        alive = not stopping.is_set()
+        with suppress(SQLAlchemyError), database.write() as connection:
+            workers.report(connection, alive=alive)
+        if not alive:
+            return
+        stopping.wait(workers.REPORT_SECONDS)
 
 
 def _stop_with_parent() -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import torch
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError
@@ -42,8 +42,8 @@ def run_job(
             lease.write(status="queued", due_at=now())
             logger.info("Job %d was handed back", job_id)
         except LeaseLostError:
-            logger.info("Job %d was cancelled, or given to another worker", job_id)
-        except OperationalError:
+            logger.info("Job %d was cancelled, or queued again", job_id)
+        except (OperationalError, InterfaceError, InternalError):
             logger.exception("Job %d lost the database, and will be queued again when its lease ends", job_id)
         except Exception as error:
             expected = isinstance(error, UnsuitableDataError | ProblemError)

@@ -8,9 +8,23 @@ from typing import Any
 import torch
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
+from app.api.monitoring import Observed, make_registry
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
-from app.api.routes import contents, datasets, exports, health, jobs, keys, models, pseudo_groups, serving
+from app.api.routes import (
+    contents,
+    datasets,
+    exports,
+    health,
+    jobs,
+    keys,
+    models,
+    oversight,
+    pseudo_groups,
+    serving,
+    subjects,
+)
 from app.api.state import State
 from app.services.reconciler import reconciling
 
@@ -25,7 +39,7 @@ Press **Authorize** and enter a key. The examples run against what `fairdiag ser
 """
 
 
-def create_app(state: State) -> FastAPI:
+def create_app(state: State) -> ASGIApp:
     """The store must be migrated already."""
     torch.set_num_threads(1)  # requests are small and many, and the other cores are the worker's
 
@@ -44,13 +58,27 @@ def create_app(state: State) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": Problem, "description": "A problem document."}},
         lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # it can record requests' values
     )
-    app.state.fairdiag = state
+    app.state.fairdiag, app.state.metrics = state, make_registry(state)
     install_handlers(app)
-    for module in (serving, datasets, jobs, models, contents, exports, pseudo_groups, keys, health):
+    for module in (
+        serving,
+        datasets,
+        subjects,
+        jobs,
+        models,
+        contents,
+        exports,
+        pseudo_groups,
+        keys,
+        health,
+        oversight,
+    ):
         app.include_router(module.router)
     _complete(app.openapi())
-    return app
+    # Outside FastAPI's own middleware, so that it also sees the answer to an unhandled error.
+    return Observed(app, app.state.metrics)
 
 
 def _complete(document: dict[str, Any]) -> None:

@@ -9,8 +9,8 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from app.api.state import state_of
-from app.problems import ForbiddenError, InvalidRequestError, ProblemError, TooLargeError, UnauthenticatedError
-from app.services.keys import Scope
+from app.problems import ForbiddenError, InvalidRequestError, ProblemError, TooLargeError
+from app.services.access import Scope, caller
 
 MAX_JSON_BYTES = 1 << 25
 
@@ -59,13 +59,11 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             state = state_of(request)
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-            scopes = await state.scopes_of(secret.strip()) if scheme.lower() == "bearer" else frozenset()
-            if not scopes:
-                raise UnauthenticatedError("Send a valid key in the header `Authorization: Bearer KEY`.")
-            if scopes.isdisjoint(wanted):
+            scope, holder = request.scope, await state.admit(secret.strip() if scheme.lower() == "bearer" else "")
+            scope["fairdiag.key_id"] = holder.key_id
+            if holder.scopes.isdisjoint(wanted):
                 raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
-            scope = request.scope
-            scope["fairdiag.scopes"] = scopes
+            caller.set(holder)
             if takes_json:
                 # It is JSON whatever the client calls it, and `curl -d` calls it a form. No cookie grants access.
                 scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]

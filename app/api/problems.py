@@ -12,6 +12,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.core.errors import UnsuitableDataError
 from app.problems import (
     InternalError,
     InvalidRequestError,
@@ -37,6 +38,7 @@ class Problem(BaseModel):
 def install_handlers(app: FastAPI) -> None:
     handled = (
         ProblemError,
+        UnsuitableDataError,
         RequestValidationError,
         HTTPException,
         ClientDisconnect,
@@ -52,6 +54,8 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if problem.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    if problem.status in (429, 503):
+        headers["Retry-After"] = "60" if problem.status == 429 else "5"
     return JSONResponse(problem.document(), problem.status, headers, MEDIA_TYPE)
 
 
@@ -67,6 +71,8 @@ def _as_problem(error: Exception) -> ProblemError:
             return NotFoundError("There is no such path. /docs lists them, and a name in a path cannot hold `/`.")
         case HTTPException(status_code=405):
             return MethodNotAllowedError("This path does not take that method. /docs lists those that it takes.")
+        case UnsuitableDataError():
+            return InvalidRequestError(str(error))
         case HTTPException() | ClientDisconnect():
             return InvalidRequestError("The body is malformed or was cut short. Send it again.")
         case exc.OperationalError() | exc.TimeoutError():

@@ -10,16 +10,22 @@ from anyio import CapacityLimiter
 from cachetools import TTLCache
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import SlidingWindowCounterRateLimiter
 from sqlalchemy import Connection
 
+from app.problems import RateLimitedError, UnauthenticatedError
 from app.services import keys
-from app.services.keys import Scope
+from app.services.access import Caller
 from app.services.loaded import LoadedVersions
 from app.services.queue import Queue
 from app.settings import Settings
 from app.storage.database import Database
+from app.storage.schema import now
 
 KEY_SECONDS = 1.0  # how long another replica's revocation can go unseen
+ADMIN = Caller("admin key")
 
 
 class State:
@@ -27,26 +33,33 @@ class State:
         self.settings = settings
         self.database = database
         self.queue = Queue(settings)
-        self.versions = LoadedVersions(self.database)
+        self.versions = LoadedVersions(database, settings.loaded_versions)
         self.large_uploads = CapacityLimiter(1)  # each takes a few times its size in memory
         self.stopping = stopping  # once set, requests that wait for a job answer at once
         self._admin_digest = keys.digest(admin_key)
-        self._scopes: TTLCache[str, frozenset[Scope]] = TTLCache(4096, KEY_SECONDS)
+        self._holders: TTLCache[str, Caller] = TTLCache(4096, KEY_SECONDS)
+        self._rates = SlidingWindowCounterRateLimiter(MemoryStorage())
 
-    async def scopes_of(self, secret: str) -> frozenset[Scope]:
-        """What a key may do. Nothing, if there is no such key."""
-        digest, cache = keys.digest(secret), self._scopes
+    async def admit(self, secret: str) -> Caller:
+        """The holder of a key that is valid, and within its rate."""
+        digest, cache = keys.digest(secret), self._holders
         if secrets.compare_digest(digest, self._admin_digest):
-            return keys.ALL_SCOPES
-        if cached := cache.get(digest):
-            return cached
-        if scopes := await run_in_threadpool(self._stored_scopes, digest):
-            cache[digest] = scopes
-        return scopes
+            return ADMIN
+        if (holder := cache.get(digest)) is None:
+            if not secret or (holder := await run_in_threadpool(self._stored_holder, digest)) is None:
+                raise UnauthenticatedError("Send a valid key in the header `Authorization: Bearer KEY`.")
+            cache[digest] = holder
+        if holder.expires_at and holder.expires_at <= now():
+            raise UnauthenticatedError(
+                "This key has expired. Send a new one in the header `Authorization: Bearer KEY`."
+            )
+        if (rate := holder.requests_per_minute) and not self._rates.hit(RateLimitItemPerMinute(rate), digest):
+            raise RateLimitedError(f"This key is limited to {rate:,} requests a minute. Wait, and send fewer.")
+        return holder
 
     def forget_keys(self) -> None:
         """A new cache, so that a look-up which began earlier cannot put a revoked key back."""
-        self._scopes = TTLCache(4096, KEY_SECONDS)
+        self._holders = TTLCache(4096, KEY_SECONDS)
 
     @contextmanager
     def changing_names(self) -> Iterator[Connection]:
@@ -55,9 +68,9 @@ class State:
             yield connection
         self.versions.forget_names()
 
-    def _stored_scopes(self, digest: str) -> frozenset[Scope]:
+    def _stored_holder(self, digest: str) -> Caller | None:
         with self.database.read() as connection:
-            return keys.scopes_of(connection, digest)
+            return keys.holder(connection, digest)
 
 
 def state_of(request: Request) -> State:

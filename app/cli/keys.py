@@ -13,6 +13,10 @@ def create(
     scope: Annotated[
         list[str], typer.Option(help="diagnose, log, sessions, train, monitor or admin. Give one or more.")
     ],
+    dataset: Annotated[list[str] | None, typer.Option(help="Limit it to this dataset. Repeat it for more.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Limit it to this model. Repeat it for more.")] = None,
+    expires_at: Annotated[str | None, typer.Option(help="Such as 2030-07-01T00:00:00Z.")] = None,
+    requests_per_minute: Annotated[int | None, typer.Option(help="At each replica.")] = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     from pydantic import ValidationError
@@ -20,8 +24,14 @@ def create(
     from app.cli.store import opened_store
     from app.services import keys
 
+    limits = {
+        "datasets": dataset or None,
+        "models": model or None,
+        "expires_at": expires_at,
+        "requests_per_minute": requests_per_minute,
+    }
     try:
-        request = keys.KeyRequest.model_validate({"name": name, "scopes": ",".join(scope).split(",")})
+        request = keys.KeyRequest.model_validate({"name": name, "scopes": ",".join(scope).split(","), **limits})
     except ValidationError as error:
         raise typer.BadParameter(error.errors()[0]["msg"], param_hint=str(error.errors()[0]["loc"][0])) from None
     with opened_store() as connection:

@@ -32,8 +32,18 @@ def serve(
 
 
 @cli.command()
-def worker() -> None:
+def worker(
+    check: Annotated[bool, typer.Option("--check", help="Only say whether a worker on this host is alive.")] = False,
+) -> None:
     """Run training jobs, one at a time."""
+    if check:
+        from app.cli.store import opened_store
+        from app.services import workers
+
+        with opened_store() as connection:
+            alive = workers.count(connection, on_this_host=True)
+        typer.echo(f"Workers alive on this host: {alive}")
+        raise typer.Exit(0 if alive else 1)
     from app.startup import WORKER_COMMAND
 
     os.execv(WORKER_COMMAND[0], WORKER_COMMAND)

@@ -21,7 +21,7 @@ from app.tables.writing import as_file
 
 def load_bundle(path: Path) -> Loaded:
     with path.open("rb") as file:
-        return Loaded.of(read_bundle(file), path.stem, 1, None)
+        return Loaded.of(read_bundle(file), path.stem)
 
 
 def predict_file(bundle: Path, path: Path, out: Path | None, given: dict[str, Any]) -> None:

@@ -63,6 +63,10 @@ def _responses(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
 ) -> tuple[ResponseTrainer, Levels]:
     ResponseTrainer.check_options(options)
+    if options.method == "fairwisa-published":
+        raise InvalidRequestError(
+            "That method needs learner parameters, and a bundle holds no learner. Run it as a job."
+        )
     reading, q_path, q_pairs = take(given, ResponseOptions), given.pop("q_matrix", None), []
     refuse_rest(given, "a response log. For records, give --label")
     if q_path:

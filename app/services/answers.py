@@ -10,6 +10,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 Fair = Annotated[float | None, Field(description="The fair model's output. Null on a base version.")]
+FairUnavailable = Annotated[str, Field(description="Why a fair version has no fair figures for this learner.")]
 Floats = NDArray[np.floating[Any]]
 
 
@@ -23,6 +24,7 @@ class Prediction(TypedDict):
     fair_probability: Fair
     probability: Annotated[float, Field(description="The calibrated chance.")]
     unknown: Annotated[list[str], Field(description="The fields whose value is new to the version, and got the prior.")]
+    fair_unavailable: NotRequired[FairUnavailable]
 
 
 class Predictions(Answer):
@@ -45,8 +47,11 @@ def column(values: NDArray[Any]) -> pa.Array:
 
 
 def twins(plain: Floats, fair: Floats | None) -> tuple[Any, Any]:
-    """Calibrated figures and their fair twins, which are all None on a base version."""
-    return listed(plain), np.full(plain.shape, None).tolist() if fair is None else listed(fair)
+    """Calibrated figures and their fair twins, which are None where the version has none."""
+    if fair is None:
+        return listed(plain), np.full(plain.shape, None).tolist()
+    absent = np.isnan(fair)
+    return listed(plain), np.where(absent, np.array(None), rounded(fair)).tolist() if absent.any() else listed(fair)
 
 
 def predictions(

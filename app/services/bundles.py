@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from app.core import bundles
 from app.problems import ConflictError, TooLargeError, UnreadableFileError
-from app.services import datasets, registry
+from app.services import audit_trail, datasets, registry
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
 from app.services.registry import Draft, Lineage
@@ -63,7 +63,9 @@ def import_version(connection: Connection, name: str, draft: Draft, dataset: str
         raise ConflictError(
             f"Dataset `{dataset}` holds {row['kind']}, and the bundle is for {draft.kind}. Name another."
         )
-    return registry.add_version(connection, name, draft, Lineage(dataset=dataset), None if row is None else row["id"])
+    made = registry.add_version(connection, name, draft, Lineage(dataset=dataset), None if row is None else row["id"])
+    audit_trail.record(connection, "import", dataset=dataset, model=name, version=made["version"])
+    return made
 
 
 def _digest(description: dict[str, Any], content: bytes) -> str:

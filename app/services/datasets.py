@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, RowMapping, func, select
 
 from app.problems import NotFoundError
+from app.services import access
 from app.services.paging import Page, Paging, fetch_page
 from app.storage import blobs, packs
 from app.storage.schema import (
@@ -56,18 +57,26 @@ class StoredUpload(BaseModel):
     created_at: datetime
 
 
-def look_up(connection: Connection, name: str) -> RowMapping | None:
-    return connection.execute(_VISIBLE.where(datasets.c.name == name)).mappings().first()
+def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapping | None:
+    """With `lock`, uploads, erasures, deletions and new jobs take turns."""
+    access.check(dataset=name)
+    query = _VISIBLE.where(datasets.c.name == name)
+    return connection.execute(query.with_for_update(key_share=True) if lock else query).mappings().first()
 
 
-def find_dataset(connection: Connection, name: str) -> RowMapping:
-    if (row := look_up(connection, name)) is None:
+def find_dataset(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
+    if (row := look_up(connection, name, lock=lock)) is None:
         raise NotFoundError(f"There is no dataset `{name}`. An upload creates it, and GET /datasets lists them.")
     return row
 
 
 def list_datasets(connection: Connection, paging: Paging) -> Page[Dataset]:
-    return fetch_page(connection, _VISIBLE.order_by(datasets.c.id), paging, Dataset.model_validate)
+    return fetch_page(
+        connection,
+        _VISIBLE.where(access.reachable(dataset=datasets.c.name)).order_by(datasets.c.id),
+        paging,
+        Dataset.model_validate,
+    )
 
 
 def describe_dataset(connection: Connection, name: str) -> DatasetDetail:

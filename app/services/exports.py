@@ -45,8 +45,7 @@ def stored_learners(database: Database, loaded: Loaded, size: int) -> Iterator[S
 
 def diagnosis_table(loaded: Loaded, ids: Sequence[str], evidence: Evidence, concepts: Sequence[int] | None) -> pa.Table:
     """One row for each learner, with five columns for each concept."""
-    scorer = loaded.responses
-    found = scorer.diagnose(scorer.evidence(evidence.attempts, len(ids)), concepts)
+    found = evidence.diagnoses(loaded.responses, concepts)
     fair, weak = _or_null(found.fair_share_right, found.share_right), found.weak
     figures: dict[str, NDArray[Any]] = {
         "proficiency": found.share_right[:, 0],

@@ -12,7 +12,7 @@ Number = Annotated[int, Field(ge=1, le=MAX_ID)]
 
 ResponseBackbone = Literal["auto", "irt", "irt-1pl", "irt-3pl", "mirt", "concept", "mirt-concept", "ncdm"]
 RecordBackbone = Literal["auto", "mlp", "autoint"]
-ResponseMethod = Literal["fairwisa"]
+ResponseMethod = Literal["fairwisa", "fairwisa-published"]
 RecordMethod = Literal["fairint", "penalty"]
 Part = Literal["reconstructor", "detection", "interaction_constraint", "prediction_constraint"]
 

@@ -1,14 +1,14 @@
 """Jobs as their callers see them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, delete, insert, select, update
+from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
 
 from app.core.errors import UnsuitableDataError
 from app.problems import CannotTrainError, ConflictError, InvalidRequestError, NotFoundError
-from app.services import datasets, pseudo_groups, registry
+from app.services import access, audit_trail, datasets, pseudo_groups, registry
 from app.services.job_requests import AnyRequest, FairTrain, GroupInference
 from app.services.kinds import TRAINERS
 from app.services.paging import Page, Paging, fetch_page
@@ -46,27 +46,31 @@ def _view(row: RowMapping) -> Job:
 def submit(database: Database, queue: Queue, request: AnyRequest) -> Job:
     """Refuses what is sure to fail. The job will see the dataset as it stands now."""
     with database.read() as connection:
-        dataset_id, sequence = _data_of(connection, request)
+        name, dataset_id, sequence = _data_of(connection, request)
     row = insert(jobs).values(
         request=request.model_dump(exclude_unset=True),
         model=request.model,
+        dataset=name,
         dataset_id=dataset_id,
         dataset_sequence=sequence,
         status="queued",
         due_at=now() + ANNOUNCE_AGAIN,
     )
     with database.write() as connection:
+        if datasets.find_dataset(connection, name, lock=True)["id"] != dataset_id:
+            raise ConflictError(f"Dataset `{name}` was replaced just now. Submit the job again.")
         job = _view(connection.execute(row.returning(jobs)).mappings().one())
+        audit_trail.record(connection, "train", dataset=name, model=request.model, job=job.id, kind=request.kind)
     queue.announce(job.id)
     return job
 
 
-def _data_of(connection: Connection, request: AnyRequest) -> tuple[int, int]:
-    """The id and the sequence number of the dataset that a job is to read."""
+def _data_of(connection: Connection, request: AnyRequest) -> tuple[str, int, int]:
+    """The name, the id and the sequence number of the dataset that a job is to read."""
     if isinstance(request, GroupInference | FairTrain):
         base = find_base(connection, request)
         TRAINERS[base["kind"]].check_options(request)
-        return base["dataset_id"], base["lineage"]["dataset_sequence"]
+        return base["lineage"]["dataset"], base["dataset_id"], base["lineage"]["dataset_sequence"]
     dataset = datasets.find_dataset(connection, request.dataset)
     registry.check_kind(registry.look_up(connection, request.model), dataset["kind"])
     trainer = TRAINERS[dataset["kind"]]
@@ -75,7 +79,7 @@ def _data_of(connection: Connection, request: AnyRequest) -> tuple[int, int]:
         trainer.check_data(connection, dataset, request)
     except UnsuitableDataError as error:
         raise CannotTrainError(str(error)) from None
-    return dataset["id"], dataset["sequence"]
+    return request.dataset, dataset["id"], dataset["sequence"]
 
 
 def find_base(connection: Connection, request: GroupInference | FairTrain) -> RowMapping:
@@ -100,17 +104,21 @@ def find_base(connection: Connection, request: GroupInference | FairTrain) -> Ro
 def read_job(connection: Connection, job_id: int) -> Job:
     if (row := connection.execute(select(jobs).where(jobs.c.id == job_id)).mappings().first()) is None:
         raise NotFoundError(f"There is no job {job_id}. GET /jobs lists them.")
+    access.check(dataset=row["dataset"], model=row["model"])
     return _view(row)
 
 
 def list_jobs(connection: Connection, paging: Paging, *, status: Status | None, model: str | None) -> Page[Job]:
     filters = {name: value for name, value in (("status", status), ("model", model)) if value is not None}
-    return fetch_page(connection, select(jobs).filter_by(**filters).order_by(jobs.c.id.desc()), paging, _view)
+    query = select(jobs).filter_by(**filters).where(access.reachable(dataset=jobs.c.dataset, model=jobs.c.model))
+    return fetch_page(connection, query.order_by(jobs.c.id.desc()), paging, _view)
 
 
 def cancel_job(connection: Connection, job_id: int) -> Job:
     """From this moment the job stores nothing more. Its worker notices at the next heartbeat."""
-    connection.execute(update(jobs).where(jobs.c.id == job_id, ACTIVE).values(status="cancelled", finished_at=now()))
+    active = update(jobs).where(jobs.c.id == read_job(connection, job_id).id, ACTIVE)
+    if model := connection.scalar(active.values(status="cancelled", finished_at=now()).returning(jobs.c.model)):
+        audit_trail.record(connection, "cancel", model=model, job=job_id)
     return read_job(connection, job_id)
 
 
@@ -119,3 +127,14 @@ def delete_job(connection: Connection, job_id: int) -> None:
     if not read_job(connection, job_id).ended:
         raise ConflictError(f"Job {job_id} has not ended. Cancel it first.")
     connection.execute(delete(jobs).where(jobs.c.id == job_id))
+
+
+def count_by_status(connection: Connection) -> dict[str, int]:
+    counts = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
+    return dict.fromkeys(get_args(Status), 0) | dict(counts)
+
+
+def queue_age(connection: Connection) -> float:
+    """Seconds since the oldest job that is queued was submitted, or 0."""
+    oldest = connection.scalar(select(func.min(jobs.c.created_at)).filter_by(status="queued"))
+    return 0.0 if oldest is None else float((now() - oldest).total_seconds())

@@ -4,21 +4,20 @@ import hashlib
 import os
 import secrets
 import tempfile
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, delete, insert, select
 
 from app.problems import NotFoundError
+from app.services import access, audit_trail
+from app.services.access import ALL_SCOPES, Caller, Scope
 from app.services.names import Name
 from app.services.paging import Page, Paging, fetch_page
 from app.settings import Settings, SetupError
 from app.storage.schema import api_keys
 
-Scope = Literal["diagnose", "log", "sessions", "train", "monitor", "admin"]
-ALL_SCOPES: frozenset[Scope] = frozenset(get_args(Scope))
 ADMIN_KEY_FILE = "admin.key"
 
 
@@ -27,12 +26,22 @@ class KeyRequest(BaseModel):
 
     name: Name = Field(description="Who or what holds the key.")
     scopes: list[Scope] = Field(min_length=1, max_length=len(ALL_SCOPES))
+    datasets: list[Name] | None = Field(None, max_length=1000, description="Only these, and versions trained on them.")
+    models: list[Name] | None = Field(None, max_length=1000, description="Only these.")
+    expires_at: AwareDatetime | None = Field(
+        None, gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC)
+    )
+    requests_per_minute: int | None = Field(None, ge=1, le=10**8, description="At each replica.")
 
 
 class Key(BaseModel):
     id: int
     name: str
     scopes: list[Scope]
+    datasets: list[str] | None
+    models: list[str] | None
+    expires_at: datetime | None
+    requests_per_minute: int | None
     created_at: datetime
 
 
@@ -46,25 +55,33 @@ def digest(secret: str) -> str:
 
 
 def create_key(connection: Connection, request: KeyRequest) -> NewKey:
+    access.check_unlimited()
     secret = _new_secret()
-    values = {"name": request.name, "scopes": sorted(set(request.scopes)), "digest": digest(secret)}
+    values = {**dict(request), "scopes": sorted(set(request.scopes)), "digest": digest(secret)}
     row = connection.execute(insert(api_keys).values(values).returning(api_keys)).mappings().one()
+    audit_trail.record(connection, "create-key", key=row["id"], name=request.name, scopes=row["scopes"])
     return NewKey.model_validate({**row, "key": secret})
 
 
 def list_keys(connection: Connection, paging: Paging) -> Page[Key]:
+    access.check_unlimited()
     return fetch_page(connection, select(api_keys).order_by(api_keys.c.id), paging, Key.model_validate)
 
 
 def revoke_key(connection: Connection, key_id: int) -> None:
+    access.check_unlimited()
     if not connection.execute(delete(api_keys).where(api_keys.c.id == key_id)).rowcount:
         raise NotFoundError(f"There is no key {key_id}. List the keys to see their ids.")
+    audit_trail.record(connection, "revoke-key", key=key_id)
 
 
-def scopes_of(connection: Connection, key_digest: str) -> frozenset[Scope]:
-    """What a key may do. Nothing, if there is no such key."""
-    scopes = connection.scalar(select(api_keys.c.scopes).where(api_keys.c.digest == key_digest)) or ()
-    return ALL_SCOPES if "admin" in scopes else frozenset(scopes)
+def holder(connection: Connection, key_digest: str) -> Caller | None:
+    """None if there is no such key."""
+    if (key := connection.execute(select(api_keys).filter_by(digest=key_digest)).first()) is None:
+        return None
+    datasets, models = (None if names is None else frozenset(names) for names in (key.datasets, key.models))
+    scopes = ALL_SCOPES if "admin" in key.scopes else frozenset(key.scopes)
+    return Caller(key.name, key.id, scopes, datasets, models, key.expires_at, key.requests_per_minute)
 
 
 def admin_key(settings: Settings, *, embedded: bool) -> str:

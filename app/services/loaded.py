@@ -7,16 +7,15 @@ from typing import Any, Self
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import RowMapping
 
-from app.core.cognitive.scoring import Scorer as ResponseScorer
 from app.core.tabular.scoring import Scorer as RecordScorer
 from app.problems import InvalidRequestError
-from app.services import registry
+from app.services import access, registry
+from app.services.cognitive.scorer import ResponseScorer
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
 from app.services.registry import Draft
 from app.storage.database import Database
 
-MOST_VERSIONS = 16
 NAME_SECONDS = 1.0  # how long another replica's change of an alias can go unseen
 
 
@@ -24,18 +23,20 @@ NAME_SECONDS = 1.0  # how long another replica's change of an alias can go unsee
 class Loaded:
     """A version that is ready to serve."""
 
-    model: str
-    version: int
-    dataset_id: int | None
     kind: Kind
     settings: dict[str, Any]
     scorer: object
+    model: str
+    version: int = 1
+    id: int | None = None
+    dataset: str | None = None
+    dataset_id: int | None = None
     exercise_names: dict[int, str] = field(default_factory=dict)
     """The dataset's exercise codes that have been met so far."""
 
     @classmethod
-    def of(cls, draft: Draft, model: str, version: int, dataset_id: int | None) -> Self:
-        return cls(model, version, dataset_id, draft.kind, draft.settings, TRAINERS[draft.kind].scorer(draft.content))
+    def of(cls, draft: Draft, model: str, **stored: Any) -> Self:
+        return cls(draft.kind, draft.settings, TRAINERS[draft.kind].scorer(draft.content), model, **stored)
 
     @property
     def responses(self) -> ResponseScorer:
@@ -53,17 +54,23 @@ class Loaded:
 class LoadedVersions:
     """Versions never change, so only names need to be looked up again."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, most: int) -> None:
         self._database = database
-        self._by_id: LRUCache[int, Loaded] = LRUCache(MOST_VERSIONS)
+        self._by_id: LRUCache[int, Loaded] = LRUCache(most)
         self._by_name: TTLCache[str, int] = TTLCache(1024, NAME_SECONDS)
         self._changes = 0
         self._lock, self._loading = threading.Lock(), threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._by_id)
+
     def at_hand(self, reference: str) -> Loaded | None:
         """The version, if it can be had without the database."""
         with self._lock:
-            return self._by_id.get(self._by_name.get(reference, 0))
+            loaded = self._by_id.get(self._by_name.get(reference, 0))
+        if loaded:
+            access.check(dataset=loaded.dataset, model=loaded.model)
+        return loaded
 
     def get(self, reference: str) -> Loaded:
         if loaded := self.at_hand(reference):
@@ -90,7 +97,12 @@ class LoadedVersions:
                 return loaded
             with self._database.read() as connection:
                 draft = registry.draft_of(connection, row)
-            loaded = Loaded.of(draft, row["model"], row["version"], row["dataset_id"])
+            loaded = Loaded.of(
+                draft,
+                row["model"],
+                dataset=row["lineage"]["dataset"],
+                **{name: row[name] for name in ("id", "version", "dataset_id")},
+            )
             with self._lock:
                 self._by_id[row["id"]] = loaded
             return loaded

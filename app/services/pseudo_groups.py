@@ -1,21 +1,24 @@
-"""Pseudo-group matrices. They never change, and their rows are personal data."""
+"""Pseudo-group matrices. Their rows are personal data, and only erasure changes them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, RowMapping, delete, func, insert, select
+from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
 
 from app.problems import NotFoundError
+from app.services import access, audit_trail
 from app.services.paging import Page, Paging, fetch_page, page_of
-from app.storage.schema import models, pseudo_group_rows, pseudo_groups
+from app.storage.schema import datasets, models, pseudo_group_rows, pseudo_groups
 
 RUN_ROWS = 8192
 
-_MATRICES = select(pseudo_groups, models.c.name.label("model")).join(models)
+_MATRICES = select(pseudo_groups, models.c.name.label("model"), datasets.c.name.label("dataset")).select_from(
+    pseudo_groups.join(models).join(datasets)
+)
 
 
 class PseudoGroups(BaseModel):
@@ -46,17 +49,24 @@ def view(row: RowMapping) -> PseudoGroups:
 def find_matrix(connection: Connection, matrix_id: int) -> RowMapping:
     if (row := connection.execute(_MATRICES.where(pseudo_groups.c.id == matrix_id)).mappings().first()) is None:
         raise NotFoundError(f"There is no pseudo-group matrix {matrix_id}. A `group-inference` job makes one.")
+    access.check(dataset=row["dataset"], model=row["model"])
     return row
 
 
 def list_matrices(connection: Connection, paging: Paging, model: str | None) -> Page[PseudoGroups]:
     query = _MATRICES if model is None else _MATRICES.where(models.c.name == model)
-    return fetch_page(connection, query.order_by(pseudo_groups.c.id), paging, view)
+    return fetch_page(
+        connection,
+        query.where(access.reachable(dataset=datasets.c.name, model=models.c.name)).order_by(pseudo_groups.c.id),
+        paging,
+        view,
+    )
 
 
 def delete_matrix(connection: Connection, matrix_id: int) -> None:
     """Fair versions that were trained on it stay as they are."""
-    connection.execute(delete(pseudo_groups).where(pseudo_groups.c.id == find_matrix(connection, matrix_id)["id"]))
+    audit_trail.record(connection, "delete", model=find_matrix(connection, matrix_id)["model"], pseudo_groups=matrix_id)
+    connection.execute(delete(pseudo_groups).filter_by(id=matrix_id))
 
 
 def add_matrix(
@@ -77,10 +87,7 @@ def add_matrix(
         summary={**summary, "rows": len(ids)},
     )
     matrix_id: int = connection.execute(row.returning(pseudo_groups.c.id)).scalar_one()
-    for position in range(0, len(ids), RUN_ROWS):
-        run = slice(position, position + RUN_ROWS)
-        values = {"ids": ids[run], "groups": np.packbits(membership[run], axis=1).tobytes()}
-        connection.execute(insert(pseudo_group_rows).values(matrix_id=matrix_id, position=position, **values))
+    _write_rows(connection, matrix_id, ids, membership)
     return matrix_id
 
 
@@ -106,3 +113,37 @@ def list_rows(connection: Connection, matrix_id: int, paging: Paging) -> Page[Me
     ids, membership = read_rows(connection, matrix, paging.offset, paging.offset + paging.limit)
     items = [Membership(id=name, groups=row.nonzero()[0].tolist()) for name, row in zip(ids, membership, strict=True)]
     return page_of(items, matrix["summary"]["rows"], paging)
+
+
+def erase_rows(connection: Connection, dataset_id: int, erased: Set[str]) -> None:
+    for matrix in _of_dataset(connection, dataset_id):
+        ids, membership = read_rows(connection, matrix)
+        if not erased.isdisjoint(ids):
+            kept = [row for row, name in enumerate(ids) if name not in erased]
+            summary = matrix["summary"] | {"rows": len(kept), "sizes": membership[kept].sum(0).tolist()}
+            connection.execute(update(pseudo_groups).filter_by(id=matrix["id"]).values(summary=summary))
+            connection.execute(delete(pseudo_group_rows).filter_by(matrix_id=matrix["id"]))
+            _write_rows(connection, matrix["id"], [ids[row] for row in kept], membership[kept])
+
+
+def groups_of(connection: Connection, dataset_id: int, subject: str) -> list[dict[str, Any]]:
+    """One learner's or record's rows, in every matrix of a dataset."""
+    return [
+        {"pseudo_groups": matrix["id"], "model": matrix["model"], "groups": groups.nonzero()[0].tolist()}
+        for matrix in _of_dataset(connection, dataset_id)
+        for name, groups in zip(*read_rows(connection, matrix), strict=True)
+        if name == subject
+    ]
+
+
+def _of_dataset(connection: Connection, dataset_id: int) -> Sequence[RowMapping]:
+    return (
+        connection.execute(_MATRICES.where(datasets.c.id == dataset_id).order_by(pseudo_groups.c.id)).mappings().all()
+    )
+
+
+def _write_rows(connection: Connection, matrix_id: int, ids: Sequence[str], membership: NDArray[np.bool_]) -> None:
+    for position in range(0, len(ids), RUN_ROWS):
+        run = slice(position, position + RUN_ROWS)
+        values = {"ids": ids[run], "groups": np.packbits(membership[run], axis=1).tobytes()}
+        connection.execute(insert(pseudo_group_rows).values(matrix_id=matrix_id, position=position, **values))

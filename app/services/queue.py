@@ -16,15 +16,15 @@ logger = logging.getLogger(__name__)
 
 
 def make_celery(settings: Settings, *, timeout: float | None) -> Celery:
-    """`timeout` bounds each wait on Redis. A worker, which blocks on it by design, gives None."""
+    """`timeout` bounds each wait on Redis. A worker, which waits for it however long it takes, gives None."""
     options: dict[str, object] = {}
     if settings.broker_url is None:
         url = "sqla+" + URL.create("sqlite", database=str(settings.file("broker.db"))).render_as_string()
         SqlTransport.polling_interval = 0.05  # the transport passes an option of that name on to SQLAlchemy
     elif not (url := settings.broker_url.get_secret_value()).startswith(("redis://", "rediss://", "redis+socket://")):
         raise SetupError("FAIRDIAG_BROKER_URL must look like redis://HOST:PORT/0.")
-    elif timeout is not None:
-        options = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+    else:
+        options = {"socket_timeout": timeout or 30, "socket_connect_timeout": timeout or 5, "socket_keepalive": True}
     celery = Celery("fairdiag", broker=url, set_as_current=False)
     celery.conf.update(
         broker_transport_options=options if timeout is None else {**options, "max_retries": 0},
@@ -46,8 +46,12 @@ class Queue:
         self._celery = make_celery(settings, timeout=1)
         self._embedded = settings.broker_url is None
         self._lock = threading.Lock()
+        self.reachable = True
+        """As last seen. While it is not, requests do not wait on the broker."""
 
-    def announce(self, job_id: int) -> bool:
+    def announce(self, job_id: int) -> None:
+        if not self.reachable:
+            return
         try:
             with self._lock, self._celery.connection_for_write() as connection:
                 self._celery.send_task(RUN_JOB, args=[job_id], connection=connection)
@@ -58,8 +62,19 @@ class Queue:
                     session.commit()
         except Exception as error:
             logger.warning("Job %d could not be announced, and will be again: %s", job_id, type(error).__name__)
-            return False
-        return True
+            self.reachable = False
+
+    def probe(self) -> None:
+        try:
+            if not self._embedded:
+                with self._celery.connection_for_write() as connection:
+                    connection.ensure_connection(max_retries=0)
+        except Exception as error:
+            if self.reachable:
+                logger.warning("The broker does not answer, so jobs will wait: %s", type(error).__name__)
+            self.reachable = False
+        else:
+            self.reachable = True
 
     def prepare(self) -> None:
         """Makes the embedded broker's tables, so that the server and its worker do not race to."""

@@ -13,7 +13,7 @@ from app.services.queue import Queue
 from app.storage.database import Database
 from app.storage.schema import ACTIVE, jobs, now
 
-ANNOUNCE_AGAIN = timedelta(seconds=10)
+ANNOUNCE_AGAIN = timedelta(seconds=5)
 MOST_DEATHS = 3
 INTERVAL_SECONDS = 1
 
@@ -38,8 +38,7 @@ def reconcile(database: Database, queue: Queue) -> None:
         waiting = update(jobs).where(due, jobs.c.status == "queued").values(due_at=now() + ANNOUNCE_AGAIN)
         job_ids = sorted(connection.scalars(waiting.returning(jobs.c.id)))
     for job_id in job_ids:
-        if not queue.announce(job_id):
-            break
+        queue.announce(job_id)
 
 
 @contextmanager
@@ -50,6 +49,7 @@ def reconciling(database: Database, queue: Queue) -> Iterator[None]:
     def loop() -> None:
         while not stop.wait(INTERVAL_SECONDS):
             try:
+                queue.probe()
                 reconcile(database, queue)
                 removal.sweep(database)
             except Exception as error:

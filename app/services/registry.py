@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, RowMapping, delete, insert, select, update
 
 from app.problems import ConflictError, NotFoundError
+from app.services import access, audit_trail
 from app.services.datasets import Kind
 from app.services.paging import MAX_ID, Page, Paging, fetch_page
-from app.storage import blobs
+from app.storage import blobs, learner_rows
 from app.storage.database import insert_missing
 from app.storage.schema import ACTIVE, aliases, jobs, models, version_chunks, versions
 
@@ -55,6 +58,8 @@ class Draft:
     settings: dict[str, Any]
     figures: dict[str, Any]
     content: bytes
+    learners: tuple[list[str], NDArray[np.float32]] | None = None
+    """Ids and parameters, which `fairwisa-published` alone has. They are no part of the version, or of its bundle."""
 
 
 _VERSIONS = select(versions, models.c.name.label("model"), models.c.kind).join_from(versions, models)
@@ -62,6 +67,7 @@ _VERSIONS = select(versions, models.c.name.label("model"), models.c.kind).join_f
 
 def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapping | None:
     """With `lock`, changes to the model's versions and aliases take turns."""
+    access.check(model=name)
     query = select(models).where(models.c.name == name)
     return connection.execute(query.with_for_update() if lock else query).mappings().first()
 
@@ -84,7 +90,7 @@ def describe_model(connection: Connection, model: RowMapping) -> Model:
 
 
 def list_models(connection: Connection, paging: Paging) -> Page[Model]:
-    query = select(models).order_by(models.c.id)
+    query = select(models).where(access.reachable(model=models.c.name)).order_by(models.c.id)
     return fetch_page(connection, query, paging, lambda row: describe_model(connection, row))
 
 
@@ -95,13 +101,16 @@ def delete_model(connection: Connection, name: str) -> None:
         raise ConflictError(f"Job {job} is training model `{name}`. Cancel it, or wait until it ends.")
     connection.execute(delete(aliases).where(aliases.c.model_id == model_id))
     connection.execute(delete(models).where(models.c.id == model_id))
+    audit_trail.record(connection, "delete", model=name)
 
 
 def find_version(connection: Connection, name: str, number: int) -> RowMapping:
+    access.check(model=name)
     query = _VERSIONS.where(models.c.name == name, versions.c.version == min(number, MAX_ID))
     if (row := connection.execute(query).mappings().first()) is None:
         find_model(connection, name)
         raise NotFoundError(f"Model `{name}` has no version {number}. GET /models/{{name}}/versions lists them.")
+    access.check(dataset=row["lineage"]["dataset"])
     return row
 
 
@@ -111,17 +120,20 @@ def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
     if label.isdecimal():
         return find_version(connection, name, int(label)), False
     label = label if at else LIVE
+    access.check(model=name)
     named = _VERSIONS.add_columns(aliases.c.provisional).join(aliases, aliases.c.version_id == versions.c.id)
     if (
         row := connection.execute(named.where(models.c.name == name, aliases.c.name == label)).mappings().first()
     ) is None:
         find_model(connection, name)
         raise _no_alias(name, label)
+    access.check(dataset=row["lineage"]["dataset"])
     return row, row["provisional"]
 
 
 def list_versions(connection: Connection, name: str, paging: Paging) -> Page[Version]:
     query = _VERSIONS.where(versions.c.model_id == find_model(connection, name)["id"]).order_by(versions.c.version)
+    query = query.where(access.reachable(dataset=versions.c.lineage["dataset"].as_string()))
     return fetch_page(connection, query, paging, Version.model_validate)
 
 
@@ -151,6 +163,8 @@ def add_version(
     )
     version_id = connection.execute(row.returning(versions.c.id)).scalar_one()
     blobs.put(connection, version_chunks, version_id, draft.content)
+    if draft.learners:
+        learner_rows.put(connection, version_id, *draft.learners)
     if number == 1 or (draft.fair and resolve(connection, name)[1]):
         _point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
     return {"version": number, "live_version": describe_model(connection, model).live_version}
@@ -162,10 +176,13 @@ def delete_version(connection: Connection, name: str, number: int) -> None:
     if alias := connection.scalar(select(aliases.c.name).where(aliases.c.version_id == version_id).limit(1)):
         raise ConflictError(f"Alias `{alias}` names version {number} of model `{name}`. Move the alias first.")
     connection.execute(delete(versions).where(versions.c.id == version_id))
+    audit_trail.record(connection, "delete", model=name, version=number)
 
 
 def set_alias(connection: Connection, name: str, alias: str, number: int) -> Model:
     model = find_model(connection, name, lock=True)
+    previous = describe_model(connection, model).aliases.get(alias)
+    audit_trail.record(connection, "move-alias", model=name, alias=alias, version=number, previous_version=previous)
     _point(connection, model["id"], alias, find_version(connection, name, number)["id"], provisional=False)
     return describe_model(connection, model)
 
@@ -176,6 +193,7 @@ def delete_alias(connection: Connection, name: str, alias: str) -> None:
         raise ConflictError("Every model has a `live` version. Move the alias, or delete the model.")
     if not connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias)).rowcount:
         raise _no_alias(name, alias)
+    audit_trail.record(connection, "delete", model=name, alias=alias)
 
 
 def _point(connection: Connection, model_id: int, alias: str, version_id: int, *, provisional: bool) -> None:

@@ -2,12 +2,24 @@
 
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, exists, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, select, tuple_, update
 
 from app.problems import ConflictError, NotFoundError
+from app.services import audit_trail
 from app.services.datasets import find_dataset
 from app.storage.database import Database
-from app.storage.schema import ACTIVE, datasets, jobs, now, pseudo_groups, q_matrices, response_packs, uploads, versions
+from app.storage.schema import (
+    ACTIVE,
+    datasets,
+    jobs,
+    learner_parameters,
+    now,
+    pseudo_groups,
+    q_matrices,
+    response_packs,
+    uploads,
+    versions,
+)
 
 ABANDONED_AFTER = timedelta(minutes=5)
 SWEEP_ROWS = 5_000
@@ -21,9 +33,11 @@ def delete_dataset(database: Database, name: str) -> None:
         connection.execute(
             update(uploads).where(uploads.c.dataset_id == dataset_id).values(sequence=None, touched_at=None)
         )
-        connection.execute(update(versions).where(versions.c.dataset_id == dataset_id).values(dataset_id=None))
+        _forget_learners(connection, versions.c.dataset_id == dataset_id, dataset_id=None)
         connection.execute(delete(pseudo_groups).where(pseudo_groups.c.dataset_id == dataset_id))
+        audit_trail.record(connection, "delete", dataset=name)
     sweep(database)
+    database.scrub()
 
 
 def take_back(database: Database, name: str, number: int) -> None:
@@ -32,25 +46,35 @@ def take_back(database: Database, name: str, number: int) -> None:
         dataset_id = _idle_dataset(connection, name)
         own = {"dataset_id": dataset_id, "sequence": number}
         hidden = update(uploads).filter_by(**own).values(sequence=None, touched_at=None, idempotency_key=None)
-        receipt = connection.scalar(hidden.returning(uploads.c.receipt))
-        if not connection.execute(delete(q_matrices).filter_by(**own)).rowcount and receipt is None:
+        rows = connection.scalar(hidden.returning(uploads.c.receipt["rows"].as_integer() - uploads.c.erased))
+        if not connection.execute(delete(q_matrices).filter_by(**own)).rowcount and rows is None:
             raise NotFoundError(f"Dataset `{name}` has no upload {number}. GET /datasets/{{name}}/uploads lists them.")
-        if receipt is None:  # a Q-matrix, of which versions have their own copy
+        audit_trail.record(connection, "take-back", dataset=name, upload=number)
+        if rows is None:  # a Q-matrix, of which versions have their own copy
             return
         dataset = update(datasets).filter_by(id=dataset_id)
-        connection.execute(dataset.values(rows=datasets.c.rows - receipt["rows"]))
+        connection.execute(dataset.values(rows=datasets.c.rows - rows))
         connection.execute(dataset.filter_by(rows=0).values(options={}))
         saw_it = (versions.c.dataset_id == dataset_id) & (versions.c.lineage["dataset_sequence"].as_integer() >= number)
-        connection.execute(update(versions).where(saw_it).values(data_intact=False))
+        _forget_learners(connection, saw_it, data_intact=False)
         bases = select(versions.c.model_id, versions.c.version).where(saw_it)
         connection.execute(
             delete(pseudo_groups).where(tuple_(pseudo_groups.c.model_id, pseudo_groups.c.base_version).in_(bases))
         )
     sweep(database)
+    database.scrub()
+
+
+def _forget_learners(connection: Connection, which: ColumnElement[bool], **changes: object) -> None:
+    """Changes some versions, and removes their learner parameters."""
+    connection.execute(
+        delete(learner_parameters).where(learner_parameters.c.version_id.in_(select(versions.c.id).where(which)))
+    )
+    connection.execute(update(versions).where(which).values(**changes))
 
 
 def _idle_dataset(connection: Connection, name: str) -> int:
-    dataset_id: int = find_dataset(connection, name)["id"]
+    dataset_id: int = find_dataset(connection, name, lock=True)["id"]
     if job := connection.scalar(select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, ACTIVE).limit(1)):
         raise ConflictError(f"Job {job} is using dataset `{name}`. Cancel it, or wait until it ends.")
     return dataset_id

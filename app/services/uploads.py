@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, RowMapping, Table, insert, select, update
 
 from app.problems import ConflictError, ForbiddenError
+from app.services import audit_trail
 from app.services import datasets as dataset_service
 from app.services.datasets import Kind
 from app.storage.database import Database, insert_many, insert_missing
@@ -138,6 +139,7 @@ def _publish(
         )
     sequence = advance(connection, dataset_id, rows=datasets.c.rows + content.receipt.rows, **options)
     content.on_publish(connection, dataset_id, sequence)
+    audit_trail.record(connection, "upload", dataset=upload.dataset, upload=sequence, rows=content.receipt.rows)
     receipt = content.receipt.model_copy(update={"upload": sequence})
     published = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
     _touch(connection, upload_id, idempotency_key=upload.idempotency_key or None, **published)

@@ -1,19 +1,23 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, OperationalError
 
+from app.problems import UnavailableError
 from app.settings import Settings, SetupError
 
 T = TypeVar("T")
 
 BUSY_SECONDS = 60
+POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 MAX_PARAMETERS = 10_000
 
 
@@ -25,7 +29,7 @@ class Database:
         self.embedded = url.get_backend_name() == "sqlite"
         self.engine = create_engine(
             url,
-            connect_args={"timeout": BUSY_SECONDS} if self.embedded else {"connect_timeout": 5},
+            connect_args={"timeout": BUSY_SECONDS} if self.embedded else POSTGRESQL_TIMEOUTS,
             pool_pre_ping=not self.embedded,
             pool_size=10,
             max_overflow=10,
@@ -33,10 +37,13 @@ class Database:
         )
         if self.embedded:
             event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            event.listen(self.engine, "connect", partial(_prepare_postgresql, max(10, settings.lease_seconds)))
+        self._reader = self.engine if self.embedded else self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     def read(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement sees all that is committed."""
-        return self.engine.connect()
+        return self._reader.connect()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -45,6 +52,18 @@ class Database:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def scrub(self) -> None:
+        """Leaves no deleted bytes in the embedded store's files. `secure_delete` alone misses some in index pages."""
+        if not self.embedded:
+            return
+        with self.read() as connection:
+            connection.exec_driver_sql("VACUUM")
+            deadline = time.monotonic() + BUSY_SECONDS
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                if time.monotonic() > deadline:
+                    raise UnavailableError("The rows are gone, but a reader kept their bytes in the log. Call again.")
+                time.sleep(0.05)  # another checkpoint is running, and SQLite does not wait for that
 
 
 def _url(settings: Settings) -> URL:
@@ -67,6 +86,12 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _prepare_postgresql(seconds: float, connection: Any, _: object) -> None:
+    """A process that freezes in a transaction must not keep its locks for ever."""
+    connection.execute(f"SET idle_in_transaction_session_timeout = {int(seconds * 1000)}")
+    connection.commit()
+
+
 def insert_missing(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Inserts the rows that break no unique constraint."""
     insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
@@ -82,9 +107,13 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
         connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", list(rows))
         return
     driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    try:
+        with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    except connection.dialect.loaded_dbapi.OperationalError as error:
+        connection.invalidate()
+        raise OperationalError("COPY", None, error) from None
 
 
 def batches(items: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:

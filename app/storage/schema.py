@@ -41,6 +41,9 @@ class Moment(TypeDecorator[datetime]):
     impl = DateTime(timezone=True)
     cache_ok = True
 
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
 
@@ -70,6 +73,21 @@ api_keys = _entity(
     Column("name", Text, nullable=False),
     Column("digest", Text, nullable=False, unique=True),
     Column("scopes", JSON, nullable=False),
+    Column("datasets", JSON(none_as_null=True)),  # each of these is null for no limit
+    Column("models", JSON(none_as_null=True)),
+    Column("expires_at", Moment),
+    Column("requests_per_minute", Integer),
+)
+
+audit_events = _entity(
+    "audit_events",
+    Column("action", Text, nullable=False),
+    Column("key_id", Integer),
+    Column("key_name", Text, nullable=False),
+    Column("request_id", Text),
+    Column("dataset", Text),
+    Column("model", Text),
+    Column("details", JSON, nullable=False),
 )
 
 datasets = _entity(
@@ -90,6 +108,7 @@ uploads = _entity(
     Column("idempotency_key", Text),
     Column("digest", Text),
     Column("receipt", JSON),
+    Column("erased", Integer, nullable=False, default=0),  # of the receipt's rows
     Column("exercises", LargeBinary),  # the distinct int32 ids from `exercises` that its responses have
     UniqueConstraint("dataset_id", "idempotency_key"),
 )
@@ -147,6 +166,14 @@ versions = _entity(
 )
 version_chunks = _chunks("version_chunks", "versions")
 
+learner_parameters = Table(
+    "learner_parameters",
+    metadata,
+    _owner("version_id", "versions", primary_key=True),
+    Column("learner_id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),  # float32
+)
+
 aliases = Table(
     "aliases",
     metadata,
@@ -179,6 +206,7 @@ jobs = _entity(
     "jobs",
     Column("request", JSON, nullable=False),
     Column("model", Text, nullable=False),
+    Column("dataset", Text, nullable=False),
     Column("dataset_id", Integer, nullable=False),
     Column("dataset_sequence", Integer, nullable=False),  # the last change that the job sees
     Column("status", Text, nullable=False, index=True),
@@ -193,3 +221,11 @@ jobs = _entity(
     Column("finished_at", Moment),
 )
 ACTIVE = jobs.c.status.in_(("queued", "running"))
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("pid", Integer, primary_key=True),
+    Column("seen_at", Moment, nullable=False),
+)

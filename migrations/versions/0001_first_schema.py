@@ -14,9 +14,27 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("scopes", sa.JSON(), nullable=False),
+        sa.Column("datasets", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("models", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("requests_per_minute", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
         sa.UniqueConstraint("digest", name=op.f("uq_api_keys_digest")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "audit_events",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Integer(), nullable=True),
+        sa.Column("key_name", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=True),
+        sa.Column("dataset", sa.Text(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -37,6 +55,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("request", sa.JSON(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("dataset", sa.Text(), nullable=False),
         sa.Column("dataset_id", sa.Integer(), nullable=False),
         sa.Column("dataset_sequence", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -64,6 +83,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_models")),
         sa.UniqueConstraint("name", name=op.f("uq_models_name")),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "workers",
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("host", "pid", name=op.f("pk_workers")),
     )
     op.create_table(
         "exercises",
@@ -123,6 +149,7 @@ def upgrade() -> None:
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("receipt", sa.JSON(), nullable=True),
+        sa.Column("erased", sa.Integer(), nullable=False),
         sa.Column("exercises", sa.LargeBinary(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -165,6 +192,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", "name", name=op.f("pk_aliases")),
     )
     op.create_index(op.f("ix_aliases_version_id"), "aliases", ["version_id"], unique=False)
+    op.create_table(
+        "learner_parameters",
+        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.Column("learner_id", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["versions.id"], name=op.f("fk_learner_parameters_version_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("version_id", "learner_id", name=op.f("pk_learner_parameters")),
+    )
     op.create_table(
         "pseudo_group_rows",
         sa.Column("matrix_id", sa.Integer(), nullable=False),

@@ -13,7 +13,14 @@ OVER, LONG = timedelta(seconds=-1), timedelta(hours=1)
 
 @pytest.fixture
 def job_id(database):
-    values = {"request": {}, "model": "m", "dataset_id": 1, "dataset_sequence": 1, "due_at": schema.now()}
+    values = {
+        "request": {},
+        "model": "m",
+        "dataset": "d",
+        "dataset_id": 1,
+        "dataset_sequence": 1,
+        "due_at": schema.now(),
+    }
     with database.write() as connection:
         return connection.scalar(insert(schema.jobs).values(status="queued", **values).returning(schema.jobs.c.id))
 

@@ -71,7 +71,9 @@ def test_an_upload_that_dies_half_way_is_never_seen_and_is_swept(database, monke
 def test_a_deleted_dataset_leaves_no_row(database):
     add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)))
     removal.delete_dataset(database, "d")
-    assert not any(count(database, table) for table in schema.metadata.tables.values())
+    assert not any(
+        count(database, table) for table in schema.metadata.tables.values() if table is not schema.audit_events
+    )
 
 
 def test_a_blob_of_several_chunks_reads_back(database):

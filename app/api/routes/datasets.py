@@ -10,7 +10,7 @@ from app.api.files import file_body, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery, example
 from app.api.state import state_of
-from app.services import datasets, removal
+from app.services import access, datasets, removal
 from app.services.cognitive import uploads
 from app.services.cognitive.uploads import QMatrixReceipt, ResponsesReceipt
 from app.services.datasets import Dataset, DatasetDetail, StoredUpload
@@ -72,7 +72,8 @@ async def _upload(
     query: Options,
     key: str | None = None,
 ) -> R:
-    state, may_manage = state_of(request), "train" in request.scope["fairdiag.scopes"]
+    access.check(dataset=name)
+    state, may_manage = state_of(request), "train" in access.caller.get().scopes
     limit = state.settings.max_upload_bytes
     if query.dry_run:
         response.status_code = 200

@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.api.files import download, file_body, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState
-from app.services import exports
+from app.api.state import State
+from app.services import audit_trail, exports
 from app.services.cognitive.diagnoses import concept_indexes
 from app.services.cognitive.evidence import logged_evidence
 from app.services.loaded import Loaded
@@ -62,7 +63,7 @@ def export_diagnoses(state: AppState, query: Annotated[DiagnosesQuery, Query()])
     tables = (
         exports.diagnosis_table(loaded, ids, logged_evidence(state.database, loaded, ids), concepts) for ids in blocks
     )
-    return _stream(tables, loaded, "diagnoses", query.format)
+    return _stream(state, tables, loaded, "diagnoses", query.format)
 
 
 @router.post(
@@ -85,13 +86,17 @@ async def export_predictions(
             tables, _ = exports.pair_tables(
                 loaded, file, query, limit, partial(logged_evidence, state.database, loaded)
             )
-        return _stream(tables, loaded, "predictions", query.format)
+        return _stream(state, tables, loaded, "predictions", query.format)
 
     return await with_file(request, predict)
 
 
-def _stream(tables: Iterable[pa.Table], loaded: Loaded, what: str, format: Format) -> StreamingResponse:
+def _stream(state: State, tables: Iterable[pa.Table], loaded: Loaded, what: str, format: Format) -> StreamingResponse:
     pieces = as_file(tables, format)
     first = next(pieces)  # while a fault can still be answered with a problem document
+    with state.database.write() as connection:
+        audit_trail.record(
+            connection, "export", dataset=loaded.dataset, model=loaded.model, version=loaded.version, what=what
+        )
     headers = download(f"{loaded.model}-{loaded.version}-{what}.{format}")
     return StreamingResponse(chain([first], pieces), media_type=MEDIA_TYPES[format], headers=headers)

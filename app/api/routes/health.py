@@ -3,27 +3,35 @@
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
-from sqlalchemy import select
+from pydantic import BaseModel, Field
 
 from app.api.parameters import AppState
-from app.storage.schema import models
+from app.problems import UnavailableError
+from app.services import workers
+from app.storage.migrate import is_current
 
-router = APIRouter(tags=["Health"])
+router = APIRouter(tags=["Monitoring"])
 
 
 class Health(BaseModel):
-    status: Literal["ok"] = "ok"
+    status: Literal["ok", "degraded"] = Field(description="`degraded` serves, but jobs wait.")
+    problems: list[str]
 
 
 @router.get("/health/live", summary="Is the process up?")
 async def live() -> Health:
-    return Health()
+    return Health(status="ok", problems=[])
 
 
 @router.get("/health/ready", summary="Can it serve?")
 def ready(state: AppState) -> Health:
-    """503 while the database cannot be read. Serving needs neither the broker nor a worker."""
+    """503, with the reason, while the database cannot be used. Serving needs neither the broker nor a worker."""
     with state.database.read() as connection:
-        connection.execute(select(models.c.id).limit(1)).all()
-    return Health()
+        if not is_current(connection):
+            raise UnavailableError("The database's schema is another release's. Run the release that migrated it.")
+        faults = {
+            "The broker does not answer, so jobs wait. Check FAIRDIAG_BROKER_URL.": not state.queue.reachable,
+            "No worker has reported lately, so jobs wait. Start `fairdiag worker`.": not workers.count(connection),
+        }
+    problems = [fault for fault, holds in faults.items() if holds]
+    return Health(status="degraded" if problems else "ok", problems=problems)

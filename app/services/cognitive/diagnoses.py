@@ -1,7 +1,7 @@
 """Diagnoses of one learner, of a batch, and of a class as a whole."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 import numpy as np
 from pydantic import Field
@@ -9,8 +9,9 @@ from typing_extensions import TypedDict
 
 from app.core.cognitive.mastery import summarise
 from app.problems import InvalidRequestError, TooLargeError
-from app.services.answers import Answer, Fair, listed, twins
+from app.services.answers import Answer, Fair, FairUnavailable, listed, twins
 from app.services.cognitive.evidence import Evidence, gather, unknown_learner
+from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
 from app.services.serving_requests import BatchRequest, DiagnoseRequest
 from app.storage.database import Database
@@ -39,6 +40,7 @@ class Diagnosis(Answer):
     repeated_attempts: Annotated[int, Field(description="Other attempts at those exercises, which do not count.")]
     unknown_exercises: Annotated[list[str], Field(description="Attempted, but not in this version. They do not count.")]
     concepts: list[ConceptMastery]
+    fair_unavailable: NotRequired[FairUnavailable]
 
 
 class Failure(TypedDict):
@@ -96,7 +98,7 @@ def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest
     if not any(evidence.known):
         raise unknown_learner() if evidence.known else InvalidRequestError("`learners` is empty. Name at least one.")
     known = evidence.of_known()
-    found = summarise(scorer.diagnose(scorer.evidence(known.attempts, len(known.known)), concepts))
+    found = summarise(known.diagnoses(scorer, concepts))
     spreads = [
         Spread(mean=mean, fair_mean=fair, quartiles=quartiles)
         for mean, fair, quartiles in zip(*twins(found.mean, found.fair_mean), listed(found.quartiles.T), strict=True)
@@ -122,13 +124,13 @@ def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest
 def describe(loaded: Loaded, evidence: Evidence, concepts: Sequence[int] | None) -> list[Diagnosis]:
     """A diagnosis for each learner of `evidence`."""
     scorer, attempts, learners = loaded.responses, evidence.attempts, len(evidence.known)
-    found = scorer.diagnose(scorer.evidence(attempts, learners), concepts)
+    found = evidence.diagnoses(scorer, concepts)
     ability, ability_error = listed(found.ability), listed(found.ability_standard_error)
     (share, fair), error = twins(found.share_right, found.fair_share_right), listed(found.standard_error)
     count, weak, unknown = found.response_count.tolist(), found.weak.tolist(), evidence.unknown_exercises()
     attempted = np.bincount(attempts.learner[attempts.exercise < len(scorer.exercise_index)], minlength=learners)
     names = concept_names(loaded, concepts)
-    return [
+    described: list[Diagnosis] = [
         {
             "model": loaded.model,
             "version": loaded.version,
@@ -154,6 +156,10 @@ def describe(loaded: Loaded, evidence: Evidence, concepts: Sequence[int] | None)
         }
         for at, total in enumerate(attempted.tolist())
     ]
+    for diagnosis in described if scorer.published else ():
+        if diagnosis["fair_proficiency"] is None:
+            diagnosis["fair_unavailable"] = NO_PARAMETERS
+    return described
 
 
 def concept_indexes(loaded: Loaded, names: Sequence[str] | None) -> list[int] | None:

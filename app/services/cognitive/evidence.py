@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.mastery import Diagnoses
 from app.problems import UnknownLearnerError
+from app.services.cognitive.scorer import ResponseScorer, Rows
 from app.services.loaded import Loaded
 from app.services.serving_requests import Learner
-from app.storage import packs
+from app.storage import learner_rows, packs
 from app.storage.database import Database
 from app.storage.schema import now
 from app.tables.times import microseconds
@@ -40,12 +42,21 @@ class Evidence:
     known: list[bool]
     """For each learner, whether the dataset holds anything of theirs or responses were sent for them."""
     exercises: ExerciseIndex
+    rows: Rows | None = None
+    """Under `fairwisa-published`, each learner's stored parameters, or NaN."""
+
+    def diagnoses(self, scorer: ResponseScorer, concepts: Sequence[int] | None) -> Diagnoses:
+        found = scorer.diagnose(scorer.evidence(self.attempts, len(self.known)), concepts)
+        return scorer.with_published(found, self.rows, concepts)
 
     def of_known(self) -> "Evidence":
         """Without the unknown learners."""
         place = np.cumsum(self.known, dtype=np.int32) - 1
         return Evidence(
-            replace(self.attempts, learner=place[self.attempts.learner]), [True] * sum(self.known), self.exercises
+            replace(self.attempts, learner=place[self.attempts.learner]),
+            [True] * sum(self.known),
+            self.exercises,
+            None if self.rows is None else self.rows[self.known],
         )
 
     def unknown_exercises(self) -> dict[int, list[str]]:
@@ -75,7 +86,19 @@ def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> E
     if timed or (logged is not None and logged.time is not None):
         sent = replace(sent, time=_inline_times(stamps, sent, logged, learners))
     known = [learner.responses is not None or learner.learner_id in ids for learner in learners]
-    return Evidence(sent if logged is None else _joined(logged, sent), known, exercises)
+    return Evidence(
+        sent if logged is None else _joined(logged, sent), known, exercises, _rows(database, loaded, learners)
+    )
+
+
+def _rows(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Rows | None:
+    published = loaded.responses.published
+    if published is None or loaded.id is None or not (ids := [one.learner_id for one in learners if one.learner_id]):
+        return None
+    with database.read() as connection:
+        stored = learner_rows.get(connection, loaded.id, ids)
+    absent = np.full(published.fair.width, np.nan, np.float32)
+    return np.stack([stored.get(learner.learner_id or "", absent) for learner in learners])
 
 
 def unknown_learner() -> UnknownLearnerError:

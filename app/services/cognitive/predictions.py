@@ -12,6 +12,7 @@ from app.core.cognitive import recommendation, scoring
 from app.services.answers import Answer, Predictions, predictions
 from app.services.cognitive.diagnoses import concept_indexes
 from app.services.cognitive.evidence import Evidence, gather, logged_evidence, unknown_learner
+from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
 from app.services.serving_requests import Pair, RecommendRequest
 from app.storage.database import Database
@@ -36,6 +37,9 @@ def predict_pairs(database: Database, loaded: Loaded, pairs: Sequence[Pair]) -> 
     learner = np.array([places[pair["learner_id"]] for pair in pairs], np.int32)
     found, unknown = predict(loaded, evidence, learner, evidence.exercises.of([pair["exercise_id"] for pair in pairs]))
     answers = predictions(found.predicted, found.probability, found.fair_probability, unknown)
+    for answer in answers if loaded.responses.published else ():
+        if answer["fair_probability"] is None:
+            answer["fair_unavailable"] = NO_PARAMETERS
     return {"model": loaded.model, "version": loaded.version, "predictions": answers}
 
 
@@ -45,7 +49,10 @@ def predict(
     """For pairs of indexes into `evidence`, with each pair's fields that are new to the version."""
     responses = loaded.responses.evidence(evidence.attempts, len(evidence.known))
     unknown = (np.diff(responses.starts.numpy()) == 0)[learner] + 2 * (exercise >= len(evidence.exercises.known))
-    return loaded.responses.predict(responses, learner, exercise), [_UNKNOWN[fields] for fields in unknown.tolist()]
+    found = loaded.responses.predict(responses, learner, exercise)
+    return loaded.responses.with_published_pairs(found, evidence.rows, learner, exercise), [
+        _UNKNOWN[fields] for fields in unknown.tolist()
+    ]
 
 
 def recommend(database: Database, loaded: Loaded, request: RecommendRequest) -> Recommendations:

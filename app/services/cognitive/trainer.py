@@ -1,7 +1,7 @@
 """FairWISA's three steps on a response log."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self, get_args
 
 import torch
@@ -10,12 +10,13 @@ from sqlalchemy import Connection, RowMapping
 from app.core.cognitive import training
 from app.core.cognitive.cohort import Cohort, require_enough
 from app.core.cognitive.model import Model
+from app.core.cognitive.published import PublishedTrained, fair_train_published
 from app.core.cognitive.recency import check_half_life
-from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.selection import check_backbone
 from app.core.progress import Progress
 from app.services import datasets
 from app.services.cognitive import logs
+from app.services.cognitive.scorer import ResponseScorer
 from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone, ResponseMethod
 from app.services.registry import Draft
 from app.services.trainer import Groups, Trainer, budget_of, fair_draft
@@ -54,8 +55,8 @@ class ResponseTrainer(Trainer):
         return cls(Cohort.of(log, q_pairs, device, settings["repeats"]))
 
     @staticmethod
-    def scorer(content: bytes) -> Scorer:
-        return Scorer(Model.from_bytes(content))
+    def scorer(content: bytes) -> ResponseScorer:
+        return ResponseScorer(content)
 
     def pretrain(self, options: PretrainOptions, progress: Progress) -> Draft:
         cohort = self.cohort
@@ -88,16 +89,17 @@ class ResponseTrainer(Trainer):
     def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups:
         settings: dict[str, Any] = {"k": options.k or 2, "solver": options.solver, "seed": options.seed}
         model = Model.from_bytes(base.content, self.device)
-        found = training.infer_groups(model, self.cohort, progress=progress, **settings)
+        found = training.infer_groups(model, self._cohort_for(model), progress=progress, **settings)
         summary = {name: value for name, value in vars(found).items() if name != "group"}
         membership = found.group.cpu()[:, None] == torch.arange(settings["k"])
         return Groups(self.cohort.learner_ids, membership.numpy(), settings | summary)
 
     def fair_train(self, base: Draft, groups: Groups, options: FairOptions, progress: Progress) -> Draft:
         assert groups.ids == self.cohort.learner_ids, "a matrix's rows are the learners of its base version's data"
-        made = training.fair_train(
-            Model.from_bytes(base.content, self.device),
-            self.cohort,
+        model = Model.from_bytes(base.content, self.device)
+        made = (fair_train_published if options.method == "fairwisa-published" else training.fair_train)(
+            model,
+            self._cohort_for(model),
             torch.as_tensor(groups.membership.argmax(1), device=self.device),
             alpha=options.alpha,
             max_relative_auc_loss=budget_of(options),
@@ -110,4 +112,19 @@ class ResponseTrainer(Trainer):
             "threshold": made.model.threshold,
         }
         figures = {"held_out": asdict(made.held_out), "base_held_out": asdict(made.base_held_out)}
-        return fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures)
+        learners = None
+        if isinstance(made, PublishedTrained):
+            settings |= {"published_model": made.model.fair.name, "prior_weight": made.prior_weight}
+            learners = self.cohort.learner_ids, made.learners
+        return replace(
+            fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures), learners=learners
+        )
+
+    def _cohort_for(self, model: Model) -> Cohort:
+        """With the model's exercise indexes. Erasing a learner can take an exercise out of the log."""
+        if model.exercise_ids == self.cohort.exercise_ids:
+            return self.cohort
+        place, responses = {name: index for index, name in enumerate(model.exercise_ids)}, self.cohort.responses
+        index = responses.exercise.new_tensor([place[name] for name in self.cohort.exercise_ids])
+        responses = replace(responses, exercise=index[responses.exercise], exercise_count=len(place))
+        return replace(self.cohort, exercise_ids=model.exercise_ids, responses=responses)

@@ -6,7 +6,7 @@ import json
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
-from app.services import datasets
+from app.services import audit_trail, datasets
 from app.services.datasets import QMatrixSize
 from app.services.uploads import Batches, Content, Receipt, Upload, advance, open_dataset, remembered_options, store
 from app.storage import blobs, packs
@@ -84,6 +84,7 @@ def set_q_matrix(database: Database, upload: Upload, options: QMatrixOptions) ->
             dataset_id = open_dataset(connection, upload, "responses")
             receipt.upload = advance(connection, dataset_id)
             _store_q_matrix(connection, dataset_id, receipt.upload, found.pairs)
+            audit_trail.record(connection, "upload", dataset=upload.dataset, upload=receipt.upload, q_matrix=True)
     return receipt
 
 

@@ -1,0 +1,30 @@
+"""The rights of a learner, or of the person behind a record. Their ids travel in bodies."""
+
+from typing import Annotated
+
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, DemoName, body_examples
+from app.services import erasure
+from app.services.erasure import Erased, ErasureRequest, Subject, SubjectRequest
+
+router = keyed_router("Datasets")
+
+
+@router.post(
+    "/datasets/{name}/subject-access", summary="Export all that is held about one person", openapi_extra=needs("admin")
+)
+def export_subject(
+    state: AppState, name: DemoName, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
+) -> Subject:
+    return erasure.export_subject(state.database, name, body.id)
+
+
+@router.post("/datasets/{name}/erasures", summary="Erase learners or records", openapi_extra=needs("admin"))
+def erase(
+    state: AppState, name: DemoName, body: Annotated[ErasureRequest, body_examples(demo={"ids": ["u1999"]})]
+) -> Erased:
+    """From this dataset and all that was made from it. Versions hold no one, and stay as they are.
+
+    The embedded store is then rewritten, which takes time in proportion to its size, so send many ids in one call.
+    """
+    return erasure.erase(state.database, name, body.ids)
