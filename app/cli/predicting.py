@@ -57,7 +57,9 @@ def _standard_output() -> Any:
     return open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False)
 
 
-def _records(loaded: Loaded, settings: Mapping[str, Any], path: Path, given: dict[str, Any], progress: Progress) -> Rows:
+def _records(
+    loaded: Loaded, settings: Mapping[str, Any], path: Path, given: dict[str, Any], progress: Progress
+) -> Rows:
     options, features = take(given, RecordOptions), list(loaded.records.model.columns)
     refuse_rest(given, "records")
     names = {"id": settings["id"] or "id", "label": settings["label"]}

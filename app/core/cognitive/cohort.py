@@ -1,14 +1,14 @@
 """A log made ready for training."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from app.core.cognitive.attempts import Log, Repeats, for_training
+from app.core.cognitive.attempts import Attempts, Log, Repeats, for_training
 from app.core.cognitive.holdout import held_out
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import CPU, Responses
@@ -59,6 +59,24 @@ class Cohort:
             repeats,
             counted.time,
         )
+
+    def attempts(self) -> Attempts:
+        """The responses as arrays on the CPU."""
+        own = self.responses
+        return Attempts(own.learner.cpu().numpy(), own.exercise.cpu().numpy(), own.correct.cpu().numpy(), self.time)
+
+    def including(self, exercise_ids: list[str], q_matrix: QMatrix) -> Self:
+        """With a version's exercises too, answered or not. Those that have no concept here take the version's."""
+        names, device = sorted({*self.exercise_ids, *exercise_ids}), self.responses.device
+        pairs = self.q_matrix.pairs(self.exercise_ids)
+        tagged = {name for name, _ in pairs}
+        pairs += [pair for pair in q_matrix.pairs(exercise_ids) if pair[0] not in tagged]
+        responses = self.responses
+        if names != self.exercise_ids:
+            place = {name: index for index, name in enumerate(names)}
+            index = torch.tensor([place[name] for name in self.exercise_ids], dtype=torch.int32, device=device)
+            responses = replace(responses, exercise=index[responses.exercise], exercise_count=len(names))
+        return replace(self, exercise_ids=names, responses=responses, q_matrix=QMatrix.of(pairs, names, device))
 
     def split(self, share: float, seed: int) -> tuple[Responses, Responses]:
         """The responses to fit on, and those held out."""

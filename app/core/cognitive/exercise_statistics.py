@@ -12,6 +12,7 @@ from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.holdout import left_out
 from app.core.cognitive.responses import Responses
 from app.core.cognitive.sampling import sample_learners
+from app.core.cognitive.scale import Normal
 from app.core.progress import Progress
 
 THIN = 20  # responses
@@ -30,6 +31,13 @@ class ExerciseFit:
     outcomes: Tensor  # (exercises, 2): wrong and right answers
     infit: Tensor
     correlation: Tensor
+    given: Tensor | None = None
+    """True where the parameters were calibrated elsewhere, and so do not rest on these responses."""
+
+    @property
+    def thin(self) -> Tensor:
+        few = (self.outcomes.sum(1) < THIN) | (self.outcomes.amin(1) == 0)
+        return few if self.given is None else few & ~self.given
 
     @classmethod
     def of(cls, backbone: Backbone, responses: Responses, progress: Progress) -> Self:
@@ -72,12 +80,13 @@ class ExerciseTable:
     """Abler learners do no better, which often means a wrong answer key."""
 
     @classmethod
-    def of(cls, backbone: Backbone, fit: ExerciseFit) -> Self:
+    def of(cls, backbone: Backbone, fit: ExerciseFit, cohort: Normal) -> Self:
+        """On the scale on which the backbone's own cohort is `cohort`."""
         curve, count = backbone.logistic(), fit.outcomes.sum(1, dtype=torch.int32)
-        slope, intercept, guessing = curve.slope[:-1], curve.intercept[:-1], curve.guessing[:-1]
-        thin = (count < THIN) | (fit.outcomes.amin(1) == 0)
+        slope, intercept, guessing = (column[:-1] for column in vars(cohort.from_standard(curve)).values())
+        thin = fit.thin
         # The prior holds a slope up until there are many responses. A negative correlation shows much sooner.
         reversed_ = fit.correlation * count.clamp_max(ENOUGH_PER_EXERCISE).sqrt() < -LEAST_SIGNIFICANCE
-        suspect = ~thin & ((slope < FLAT_SLOPE) | reversed_)
+        suspect = ~thin & ((curve.slope[:-1] < FLAT_SLOPE) | reversed_)
         columns = slope, intercept, -intercept / slope, guessing, count, fit.outcomes[:, 1] / count
         return cls(*(column.cpu().numpy() for column in (*columns, fit.infit, fit.correlation, thin, suspect)))

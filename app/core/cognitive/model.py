@@ -1,18 +1,20 @@
 """A version's content: exercise parameters, the Q-matrix and settings. It holds no learner."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Self
 
 import torch
 
 from app.core import bundles
 from app.core.cognitive.attempts import Repeats
-from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.base import Backbone, Yardstick
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.exercise_statistics import ExerciseFit, ExerciseTable
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import CPU
+from app.core.cognitive.scale import Normal, Scale
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Model:
 
     exercise_ids: list[str]
     backbone: Backbone
-    """Fitted on every response. This one serves."""
+    """Fitted on every response, in standard deviations of its own cohort. This one predicts."""
     validation: Backbone
     """Fitted without the held-out responses, so that later steps can be judged on them too."""
     seed: int
@@ -33,10 +35,21 @@ class Model:
     fair: FairLayer | None = None
     threshold: float = 0.5
     """The chance, fair where there is one, from which the decision is "right"."""
+    scale: Scale = field(default_factory=Scale)
+
+    @property
+    def imported(self) -> bool:
+        """Whether it is a bank that was calibrated elsewhere, and so was fitted on no response here."""
+        return self.held_out_share == 0
+
+    @cached_property
+    def measure(self) -> Backbone:
+        """The backbone that diagnoses, in standard deviations of the scale's prior. Unless linked, it is `backbone`."""
+        return self.scale.measure(self.backbone)
 
     def exercise_table(self) -> ExerciseTable:
         """Parameters, fit and flags, in the order of `exercise_ids`. They are the base model's."""
-        return ExerciseTable.of(self.backbone, self.exercise_fit)
+        return ExerciseTable.of(self.backbone, self.exercise_fit, self.scale.cohort)
 
     def to_bytes(self) -> bytes:
         q_matrix = self.backbone.q_matrix
@@ -49,12 +62,15 @@ class Model:
             "repeats": self.repeats,
             "half_life": self.half_life,
             "threshold": self.threshold,
+            "prior": asdict(self.scale.prior),
+            "cohort": asdict(self.scale.cohort),
         }
         sections = {
             "backbone": self.backbone.tensors(),
             "validation": self.validation.tensors(),
             "q_matrix": {"exercise": q_matrix.exercise, "concept": q_matrix.concept},
-            "exercise_fit": vars(self.exercise_fit),
+            "exercise_fit": {name: tensor for name, tensor in vars(self.exercise_fit).items() if tensor is not None},
+            "yardstick": {} if self.scale.yardstick is None else vars(self.scale.yardstick),
             "fair": {} if self.fair is None else {"scale": self.fair.scale, "shift": self.fair.shift},
         }
         return bundles.pack(header, sections)
@@ -64,6 +80,7 @@ class Model:
         header, sections = bundles.unpack(data, device)
         q_matrix = QMatrix(header["concept_ids"], **sections["q_matrix"])
         kind = BACKBONES[header["backbone"]]
+        prior, cohort = (Normal(**header.get(name, {})) for name in ("prior", "cohort"))
         return cls(
             exercise_ids=header["exercise_ids"],
             backbone=kind.from_tensors(sections["backbone"], q_matrix),
@@ -75,4 +92,5 @@ class Model:
             half_life=header["half_life"],
             fair=FairLayer(**sections["fair"]) if "fair" in sections else None,
             threshold=header["threshold"],
+            scale=Scale(prior, cohort, Yardstick(**sections["yardstick"]) if "yardstick" in sections else None),
         )

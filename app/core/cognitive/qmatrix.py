@@ -28,6 +28,11 @@ class QMatrix:
         exercise, concept = torch.tensor(rows, dtype=torch.long, device=device).view(-1, 2).T.contiguous()
         return cls(concept_ids, exercise, concept)
 
+    def pairs(self, exercise_ids: Sequence[str]) -> list[tuple[str, str]]:
+        """The inverse of `of`."""
+        ones = zip(self.exercise.tolist(), self.concept.tolist(), strict=True)
+        return [(exercise_ids[exercise], self.concept_ids[concept]) for exercise, concept in ones]
+
     @cached_property
     def sizes(self) -> Tensor:
         """How many exercises each concept has, (concepts,)."""

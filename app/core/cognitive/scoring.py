@@ -1,7 +1,7 @@
 """Diagnoses and predictions for any learner, seen in training or not, from their responses alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -36,9 +36,15 @@ class Scorer:
         self.concept_ids = model.backbone.q_matrix.concept_ids
         self.concept_index = {name: index for index, name in enumerate(self.concept_ids)}
         self.exercise_table = model.exercise_table()
-        self._tally = Tally(model.backbone)
+        self._tally = Tally(model.measure)
         self._fair_map = None if model.fair is None else _FairMap(model)
         self.diagnose(self.evidence(Attempts(*(np.empty(0, kind) for kind in ("i4", "i4", "?"))), 1))  # fills caches
+
+    def reindexed(self, attempts: Attempts, exercise_ids: Sequence[str]) -> Attempts:
+        """From attempts whose exercises are indexes into `exercise_ids`."""
+        unknown = len(self.exercise_index)
+        index = np.array([self.exercise_index.get(name, unknown) for name in exercise_ids], np.int32)
+        return replace(attempts, exercise=index[attempts.exercise])
 
     def evidence(self, attempts: Attempts, learner_count: int) -> Responses:
         """One response per learner and known exercise, by the model's rule, weighted where there are times."""
@@ -54,12 +60,12 @@ class Scorer:
         """With a column for each of `concepts`, which are indexes into `concept_ids`, or else for every concept."""
         chosen = None if concepts is None else np.array(concepts, np.int64)
         columns = None if chosen is None else np.append(0, chosen + 1)
-        profile = self.model.backbone.profile(responses, chosen)
+        profile, prior = self.model.measure.profile(responses, chosen), self.model.scale.prior
         ability, share_right = profile.ability, np.minimum(profile.share_right, 1)
         response_count, shortfall = self._tally(responses, ability, columns)
         return Diagnoses(
-            ability=ability,
-            ability_standard_error=np.sqrt(profile.variance),
+            ability=ability * prior.sd + prior.mean,
+            ability_standard_error=np.sqrt(profile.variance) * np.float32(prior.sd),
             share_right=share_right,
             standard_error=profile.standard_error,
             fair_share_right=None if self._fair_map is None else self._fair_map(share_right, columns),
@@ -87,10 +93,14 @@ class _FairMap:
 
     def __init__(self, model: Model) -> None:
         assert model.fair is not None
-        logits, q_matrix = model.backbone.curves(ABILITY_GRID), model.backbone.q_matrix
+        logits, q_matrix = model.backbone.curves(model.scale.to_cohort(ABILITY_GRID)), model.backbone.q_matrix
         calibrated, fair = (
             _padded(bank_and_concept_means(z.sigmoid(), q_matrix)) for z in (logits, model.fair.curves(logits))
         )
+        if model.scale.yardstick is not None:
+            # A fair share is that of a learner of some other ability, whose share is then read on the yardstick.
+            own, calibrated = calibrated, _padded(model.scale.yardstick.typical)
+            fair = np.array([np.interp(*curves) for curves in zip(fair, own, calibrated, strict=True)])
         # Laid end to end, all columns' curves are one rising function, so one interpolation serves them all.
         self._offsets = 2.0 * np.arange(len(calibrated))
         self._calibrated, self._fair = (calibrated + self._offsets[:, None]).ravel(), fair.ravel()

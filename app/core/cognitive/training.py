@@ -7,6 +7,7 @@ from torch import Tensor
 
 from app.core import metrics
 from app.core.alpha import DEFAULT_BUDGET, Choice, Trial, choose_alpha
+from app.core.cognitive import linking
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.exercise_statistics import ExerciseFit
@@ -17,6 +18,7 @@ from app.core.cognitive.min_step import Cells, fit_fair_layer
 from app.core.cognitive.model import Model
 from app.core.cognitive.recency import HalfLife, Recency, check_half_life, choose_half_life
 from app.core.cognitive.responses import Responses
+from app.core.cognitive.scale import Scale
 from app.core.cognitive.selection import Selection, select
 from app.core.errors import UnsuitableDataError
 from app.core.fairness import cell_sums, l_fair
@@ -34,6 +36,8 @@ class Pretrained:
     held_out: Figures
     selection: Selection
     recency: Recency
+    link: linking.Link | None = None
+    """None where there was no version to link to."""
 
 
 @dataclass(frozen=True)
@@ -59,31 +63,58 @@ class FairTrained:
 
 
 def pretrain(
-    cohort: Cohort, *, backbone: str = "auto", seed: int = 0, half_life: HalfLife = "auto", progress: Progress = ignore
+    cohort: Cohort,
+    *,
+    backbone: str = "auto",
+    seed: int = 0,
+    half_life: HalfLife = "auto",
+    link_to: Model | None = None,
+    fix_old_exercises: bool = False,
+    progress: Progress = ignore,
 ) -> Pretrained:
     """Step 1. Fits without the held-out responses, takes its figures on them, and then fits on everything.
 
     Held-out responses come from all through a learner's history, so the three steps weigh responses equally.
+    The result is put on the scale of `link_to`, where they have enough in common. With `fix_old_exercises` it has all
+    that version's exercises as they are, answered in this cohort or not, and only the others are calibrated.
     """
     check_half_life(half_life, has_timestamps=cohort.time is not None)
+    if fix_old_exercises:
+        if link_to is None:
+            raise UnsuitableDataError("There is no earlier version whose exercises could stay fixed. Train one first.")
+        backbone = linking.backbone_for_fixed(backbone, link_to)
+        cohort = cohort.including(link_to.exercise_ids, link_to.backbone.q_matrix)
     share = held_out_share(len(cohort.responses))
     train, test = cohort.split(share, seed)
     validation, held_out, selection = select(backbone, train, test, cohort.q_matrix, part(progress, 0, 0.7))
     del train  # a large log's copy need not outlast its use
-    figures = metrics.evaluate(held_out.logits, test.correct, group=held_out.stronger_half, ability=held_out.ability)
     released = validation.fit(cohort.responses, cohort.q_matrix, part(progress, 0.7, 0.9), start=validation)
-    fit = ExerciseFit.of(released, cohort.responses, part(progress, 0.9, 0.95))
+    link, scale, given = None, Scale(), None
+    if link_to is not None:
+        link = linking.find_link(link_to, released, cohort)
+        scale = linking.linked_scale(link_to, released, link)
+        if fix_old_exercises:
+            if not link.linked:
+                raise UnsuitableDataError(
+                    f"The old exercises cannot stay fixed. {link.reason} Log more answers to them."
+                )
+            ids, link = cohort.exercise_ids, replace(link, old_exercises_fixed=True)
+            released = linking.with_old_exercises(released, ids, scale, link_to, of=link_to.backbone)
+            validation = linking.with_old_exercises(validation, ids, scale, link_to, of=link_to.validation)
+            held_out = HeldOut.of(validation, *cohort.split(share, seed), part(progress, 0.9, 0.9))
+            given = linking.calibrated_before(ids, link_to, cohort.responses.device)
+    figures = metrics.evaluate(held_out.logits, test.correct, group=held_out.stronger_half, ability=held_out.ability)
+    fit = replace(ExerciseFit.of(released, cohort.responses, part(progress, 0.9, 0.95)), given=given)
     recency = choose_half_life(released, cohort, half_life, part(progress, 0.95, 1))
     model = Model(cohort.exercise_ids, released, validation, seed, share, fit, cohort.repeats, recency.half_life)
-    return Pretrained(model, figures, selection, recency)
+    return Pretrained(replace(model, scale=scale), figures, selection, recency, link)
 
 
 def infer_groups(
     model: Model, cohort: Cohort, *, k: int = 2, solver: str = "exact", seed: int = 0, progress: Progress = ignore
 ) -> Grouping:
     """Step 2, on the cohort that `model` was pretrained on."""
-    _require_same_rule(model, cohort)
-    responses = cohort.responses
+    responses = as_pretrained(model, cohort).responses
     if responses.learner_count < k:
         raise UnsuitableDataError(f"{responses.learner_count} learners cannot fill {k} groups. Choose a smaller k.")
     ability, logits = left_out(model.backbone, responses, part(progress, 0, 0.3))
@@ -116,7 +147,7 @@ def fair_train(
     progress: Progress = ignore,
 ) -> FairTrained:
     """Step 3. Settles alpha and takes its figures on the held-out responses, and then fits on everything."""
-    _require_same_rule(model, cohort)
+    cohort = as_pretrained(model, cohort)
     train, test = cohort.split(model.held_out_share, model.seed)
     rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.15))
     held_out = HeldOut.of(model.validation, train, test, part(progress, 0.15, 0.2))
@@ -146,9 +177,18 @@ def fair_train(
     return FairTrained(replace(model, fair=layer, threshold=final.threshold(layer)), choice, figures, base)
 
 
-def _require_same_rule(model: Model, cohort: Cohort) -> None:
+def as_pretrained(model: Model, cohort: Cohort) -> Cohort:
+    """The cohort with the model's exercise indexes, which differ where it kept exercises that the log lacks."""
+    if model.imported:
+        raise UnsuitableDataError(
+            "An imported bank was fitted on no responses here. Pretrain on a dataset first, with the old exercises "
+            "fixed if they are to stay as they are."
+        )
     if cohort.repeats != model.repeats:
         raise ValueError("Build the cohort with `repeats=model.repeats`, so that every step sees the same responses.")
+    if cohort.exercise_ids == model.exercise_ids:
+        return cohort
+    return cohort.including(model.exercise_ids, model.backbone.q_matrix)
 
 
 class _MinStep:

@@ -53,6 +53,14 @@ class Logistic:
     guessing: Tensor
 
 
+@dataclass(frozen=True)
+class Yardstick:
+    """Shares right as functions of ability. A linked version keeps its forerunner's, whatever exercises it has."""
+
+    typical: Tensor  # (1 + concepts, grid): in the bank and in each concept, given general ability
+    conditional: Tensor  # (concepts, knots): in each concept, given the ability in that concept
+
+
 class Backbone(ABC):
     """A fitted model of responses (FairWISA Eq. 1) that holds no learner.
 
@@ -100,6 +108,14 @@ class Backbone(ABC):
     @abstractmethod
     def logistic(self) -> Logistic:
         """The parameters of those curves."""
+
+    @abstractmethod
+    def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
+        """The backbone whose `logistic` is `curves`. Its profiles read shares right from `yardstick`, if given."""
+
+    def conditional_curves(self, ability: Tensor) -> Tensor:
+        """The log odds for a learner whose ability in an exercise's concepts is known, (exercises + 1, abilities)."""
+        return self.curves(ability)
 
     def plain(self) -> "Backbone":
         """The model without any part that is free enough to remember the answers that it was fitted on."""

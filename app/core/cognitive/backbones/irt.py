@@ -4,7 +4,7 @@ This is FairWISA Eq. 17 with its sign mended, so that the chance rises with abil
 -intercept / slope.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -21,6 +21,7 @@ from app.core.cognitive.backbones.base import (
     Learners,
     Logistic,
     Profile,
+    Yardstick,
     attenuation,
     bank_and_concept_means,
 )
@@ -43,6 +44,7 @@ class Irt(Backbone):
     parameters: Tensor  # (exercises + 1, 2): slope and intercept. The last row is the prior's mean.
     prior_variance: Tensor  # (2,)
     q_matrix: QMatrix
+    yardstick: Yardstick | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
@@ -66,7 +68,7 @@ class Irt(Backbone):
             powers = powers.take(np.append([0, 1], concepts + 2), axis=2)
         powers = powers.reshape(len(powers), -1)
         if responses.learner_count == 1:
-            sums = self._posterior_alone(responses)[None] @ powers
+            sums = self.posterior(responses)[None] @ powers
         else:
             sums = self._expectations(responses, torch.from_numpy(powers)).numpy()
         mean, square = sums[:, : sums.shape[1] // 2], sums[:, sums.shape[1] // 2 :]
@@ -90,6 +92,14 @@ class Irt(Backbone):
     def logistic(self) -> Logistic:
         return Logistic(self.parameters[:, 0], self.parameters[:, 1], torch.zeros_like(self.parameters[:, 0]))
 
+    def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
+        return replace(self, parameters=self.parameters_of(curves), yardstick=yardstick)
+
+    @staticmethod
+    def parameters_of(curves: Logistic) -> Tensor:
+        """The inverse of `logistic`."""
+        return torch.stack([curves.slope, curves.intercept], dim=1)
+
     def _answered(self, knowing: Tensor, exercise: Tensor) -> Tensor:
         """From the log odds of knowing the answer to those of giving it."""
         return knowing
@@ -112,7 +122,7 @@ class Irt(Backbone):
         ]
         return torch.cat(sums)
 
-    def _posterior_alone(self, responses: Responses) -> Floats:
+    def posterior(self, responses: Responses) -> Floats:
         """One learner's posterior, (grid,). On arrays this small, NumPy takes a fraction of torch's time."""
         terms = self._log_chances.numpy().take(2 * responses.exercise.numpy() + responses.correct.numpy(), axis=0)
         weight = np.ones(len(terms), np.float32) if responses.weight is None else responses.weight.numpy()
@@ -143,7 +153,10 @@ class Irt(Backbone):
     @cached_property
     def _profile_powers(self) -> Floats:
         """Ability and the shares right, and their squares, (grid, 2, 2 + concepts)."""
-        shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
+        if self.yardstick is None:
+            shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
+        else:
+            shares = self.yardstick.typical[: 1 + len(self.q_matrix.concept_ids)]
         functions = torch.cat([self._grid[None], shares]).T
         return torch.stack([functions, functions.square()], dim=1).contiguous().numpy()
 

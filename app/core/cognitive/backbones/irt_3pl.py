@@ -16,6 +16,8 @@ from app.core.cognitive.backbones.irt import Irt
 from app.core.cognitive.backbones.irt_estimation import Form, floored_step
 from app.core.cognitive.responses import Responses
 
+LEAST_GUESSING = 1e-12  # stands for none, whose log odds are not finite
+
 
 def _with_guessing(knowing: Tensor, guessing: Tensor) -> Tensor:
     """The log odds of a right answer, from the log odds of knowing it and of guessing it."""
@@ -53,6 +55,10 @@ class Irt3pl(Irt):
 
     def logistic(self) -> Logistic:
         return replace(super().logistic(), guessing=self.parameters[:, 2].sigmoid())
+
+    @staticmethod
+    def parameters_of(curves: Logistic) -> Tensor:
+        return torch.stack([curves.slope, curves.intercept, curves.guessing.logit(LEAST_GUESSING)], dim=1)
 
     def _answered(self, knowing: Tensor, exercise: Tensor) -> Tensor:
         return _with_guessing(knowing, self.parameters[exercise, 2])

@@ -11,7 +11,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import Learners, attenuation
+from app.core.cognitive.backbones.base import Learners, Logistic, Yardstick, attenuation
 from app.core.cognitive.backbones.concept import Concept
 from app.core.cognitive.backbones.ncdm_network import BATCH, STEPS, WARM_STEPS, Examples, Network
 from app.core.cognitive.factors.backbone import FactorLearners
@@ -36,7 +36,7 @@ class Ncdm(Concept):
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
         encoder = Concept.fit(responses, q_matrix, part(progress, 0, 0.4), start)
-        slope, intercept = encoder.exercises.loadings[:, 0].clamp_min(LEAST_MEAN_SLOPE), encoder.exercises.intercept
+        slope, intercept = _slope_and_intercept(encoder)
         links = _inputs(q_matrix, responses.exercise_count)
         network = Network.like_irt(slope, intercept, links, len(q_matrix.concept_ids))
         if start is not None:
@@ -53,6 +53,14 @@ class Ncdm(Concept):
 
     def tensors(self) -> dict[str, Tensor]:
         return super().tensors() | {f"network_{name}": tensor for name, tensor in vars(self.network).items()}
+
+    def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
+        """The network's exercises move as far as the encoder's do."""
+        moved, network = super().with_curves(curves, yardstick), self.network
+        (slope, intercept), (new_slope, new_intercept) = _slope_and_intercept(self), _slope_and_intercept(moved)
+        difficulty = network.difficulty + (intercept / slope - new_intercept / new_slope)[:, None]
+        discrimination = network.log_discrimination + (new_slope / slope).log()
+        return replace(moved, network=replace(network, difficulty=difficulty, log_discrimination=discrimination))
 
     def conditional_curves(self, ability: Tensor) -> Tensor:
         exercise = torch.arange(len(self.fitted.parameters), device=ability.device)
@@ -83,6 +91,10 @@ class Ncdm(Concept):
     @cached_property
     def _links(self) -> Links:
         return _inputs(self.q_matrix, len(self.fitted.parameters) - 1)
+
+
+def _slope_and_intercept(encoder: Concept) -> tuple[Tensor, Tensor]:
+    return encoder.exercises.loadings[:, 0].clamp_min(LEAST_MEAN_SLOPE), encoder.exercises.intercept
 
 
 def _inputs(q_matrix: QMatrix, exercises: int) -> Links:

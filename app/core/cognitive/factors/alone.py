@@ -71,20 +71,26 @@ class Alone:
     ) -> tuple[Floats, Floats]:
         """Its posterior mean and standard deviation, for some concepts or for all."""
         chosen = slice(None) if concepts is None else concepts
-        loadings = self.concept_loadings[chosen]
-        mean, variance = loadings @ factors + KNOTS // 2, np.float32(0)
-        if self.offset_variance:
-            share, linked = self.concept_share[chosen], offsets.take(self.concept_concept[chosen], 0)
-            sums = (share[:, None] @ linked)[:, 0]
-            mean, loadings = mean + sums[:, -2], loadings - sums[:, :-2]
-            variance = np.vecdot(share * share, linked[:, :, -1])
-        spread = np.sqrt(np.vecdot(loadings @ covariance, loadings) + variance)
-        place = np.minimum(np.maximum(NODES[:, None] * spread + mean, 0), LAST_PLACE)
+        rows = self.concept_loadings[chosen], self.concept_concept[chosen], self.concept_share[chosen]
+        mean, _, variance = self.project(factors, covariance, offsets, *rows)
+        place = np.minimum(np.maximum(NODES[:, None] * np.sqrt(variance) + (mean + KNOTS // 2), 0), LAST_PLACE)
         whole = np.floor(place)
         below = whole.astype(np.intp) + self.concepts[chosen] * KNOTS
         at_nodes = self.share_right.take(below) + self.rise.take(below) * (place - whole)
         mastery = NODE_WEIGHTS @ at_nodes
         return mastery, np.sqrt(NODE_WEIGHTS @ (at_nodes - mastery) ** 2)
+
+    def project(
+        self, factors: Floats, covariance: Floats, offsets: Floats, loadings: Floats, concept: Indexes, share: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """`loadings` . factors + `share` . offsets, row by row: its mean, its net loadings and its variance."""
+        mean, variance = loadings @ factors, np.float32(0)
+        if self.offset_variance:
+            linked = offsets.take(concept, 0)
+            sums = (share[:, None] @ linked)[:, 0]
+            mean, loadings = mean + sums[:, -2], loadings - sums[:, :-2]
+            variance = np.vecdot(share * share, linked[:, :, -1])
+        return mean, loadings, np.vecdot(loadings @ covariance, loadings) + variance
 
     def _shares(self, exercise: NDArray[np.int32]) -> tuple[NDArray[np.intp], Floats]:
         """The concepts attempted, and each response's share in each, (responses, attempted)."""

@@ -6,7 +6,7 @@ once all but general ability is averaged out. Its posterior is exact and has one
 both. The full posterior gives predictions, mastery and the standard errors.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -15,10 +15,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from app.core.cognitive.backbones.base import Backbone, Indexes, Learners, Logistic, Profile, attenuation
+from app.core.cognitive.backbones.base import Backbone, Indexes, Learners, Logistic, Profile, Yardstick, attenuation
 from app.core.cognitive.backbones.irt import Irt
 from app.core.cognitive.factors.alone import Alone
-from app.core.cognitive.factors.concepts import Concepts
+from app.core.cognitive.factors.concepts import KNOT_ABILITIES, Concepts
 from app.core.cognitive.factors.estimation import Fit, estimate
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.states import MOST_PAIRS, SCORING_STEPS, Exercises, Solver, States, site
@@ -43,6 +43,7 @@ class FactorBackbone(Backbone):
 
     fitted: Fit
     q_matrix: QMatrix
+    yardstick: Yardstick | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
@@ -62,6 +63,11 @@ class FactorBackbone(Backbone):
     def curves(self, ability: Tensor) -> Tensor:
         return self.anchor.curves(ability)
 
+    def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
+        parameters = self.fitted.parameters.clone()
+        parameters[:, :2] = torch.stack([curves.intercept, curves.slope], dim=1) / self._averaging
+        return replace(self, fitted=replace(self.fitted, parameters=parameters), yardstick=yardstick)
+
     def infer(self, responses: Responses) -> FactorLearners:
         anchored = self.anchor.infer(responses)
         states = self._states(responses, anchored)
@@ -73,9 +79,9 @@ class FactorBackbone(Backbone):
     def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
         bank = self.anchor.profile(responses)
         if responses.learner_count == 1:
-            mean, covariance, offsets = self._alone.posterior(responses, bank.ability[0], bank.variance[0])
+            mean, covariance, offsets = self.alone.posterior(responses, bank.ability[0], bank.variance[0])
             variance = covariance[0, 0] + (mean[0] - bank.ability) ** 2
-            mastery, error = (row[None] for row in self._alone.mastery(mean, covariance, offsets, concepts))
+            mastery, error = (row[None] for row in self.alone.mastery(mean, covariance, offsets, concepts))
         else:
             learners = self.infer(responses)
             chosen = torch.arange(len(self.q_matrix.concept_ids)) if concepts is None else torch.as_tensor(concepts)
@@ -113,7 +119,6 @@ class FactorBackbone(Backbone):
         return mean, -variance * residual, variance + doubt
 
     def conditional_curves(self, ability: Tensor) -> Tensor:
-        """The log odds for a learner whose ability in an exercise's concepts is known, (exercises + 1, abilities)."""
         exercises = self.exercises
         logits = torch.addcmul(exercises.intercept[:, None], exercises.loadings[:, :1], ability)
         return logits * attenuation(exercises.doubt)[:, None]
@@ -124,18 +129,27 @@ class FactorBackbone(Backbone):
 
     @cached_property
     def anchor(self) -> Irt:
+        parameters = self.fitted.parameters[:, :2].flip(1) * self._averaging
+        no_concepts = QMatrix.of([], [], parameters.device)
+        return Irt(parameters, self.fitted.prior.variance[:2].flip(0), no_concepts, yardstick=self.yardstick)
+
+    @cached_property
+    def _averaging(self) -> Tensor:
+        """The factor on each exercise's log odds once all but general ability is averaged out, (exercises + 1, 1)."""
         exercises = self.exercises
         rest = exercises.loadings[:, 1:].square().sum(1) + exercises.doubt
         rest += exercises.offset_variance * exercises.links.share.square().sum(1)
-        parameters = self.fitted.parameters[:, :2].flip(1) * attenuation(rest)[:, None]
-        return Irt(parameters, self.fitted.prior.variance[:2].flip(0), QMatrix.of([], [], parameters.device))
+        return attenuation(rest)[:, None]
 
     @cached_property
     def _concepts(self) -> Concepts:
-        return Concepts.of(self.exercises, self.q_matrix, self.conditional_curves)
+        if self.yardstick is not None:
+            return Concepts.of(self.exercises, self.q_matrix, self.yardstick.conditional)
+        chances = self.conditional_curves(KNOT_ABILITIES.to(self.fitted.parameters.device)).sigmoid()
+        return Concepts.of(self.exercises, self.q_matrix, self.q_matrix.concept_means(chances))
 
     @cached_property
-    def _alone(self) -> Alone:
+    def alone(self) -> Alone:
         return Alone(self.exercises, self._concepts)
 
     def _states(self, responses: Responses, anchored: Learners) -> States:

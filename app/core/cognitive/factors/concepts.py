@@ -5,7 +5,6 @@ the exercises' mean slope. Mastery is the concept's share right at that ability,
 concept costs the same however many exercises it has.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +19,7 @@ from app.core.cognitive.qmatrix import QMatrix
 LEAST_MEAN_SLOPE = 0.3  # log odds are divided by a slope to give an ability, and a flat concept has next to none
 KNOTS = 81
 KNOT_SPACING = 0.2
+KNOT_ABILITIES = (torch.arange(KNOTS) - KNOTS // 2) * KNOT_SPACING
 LAST_PLACE = KNOTS - 1.001
 _nodes, _weights = np.polynomial.hermite_e.hermegauss(7)
 NODES, NODE_WEIGHTS = _nodes.astype(np.float32), (_weights / _weights.sum()).astype(np.float32)
@@ -34,13 +34,10 @@ class Concepts:
     share_right: Tensor  # (concepts, knots)
 
     @classmethod
-    def of(cls, exercises: Exercises, q_matrix: QMatrix, curves: Callable[[Tensor], Tensor]) -> Self:
-        """`curves` takes abilities to each exercise's log odds."""
+    def of(cls, exercises: Exercises, q_matrix: QMatrix, share_right: Tensor) -> Self:
         loadings, links = q_matrix.concept_means(exercises.loadings), exercises.links.concept_means(q_matrix)
         loadings[:, 0].clamp_(min=LEAST_MEAN_SLOPE)
         unit = loadings[:, :1] * KNOT_SPACING
-        knots = (torch.arange(KNOTS, device=unit.device) - KNOTS // 2) * KNOT_SPACING
-        share_right = q_matrix.concept_means(curves(knots).sigmoid())
         return cls(loadings / unit, Links(links.concept, links.share / unit), share_right)
 
     def mastery(self, states: States, concepts: Tensor) -> tuple[Tensor, Tensor]:
