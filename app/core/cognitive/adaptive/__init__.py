@@ -1,0 +1,1 @@
+"""Adaptive tests: which exercise to ask next, and when to stop."""

@@ -1,0 +1,56 @@
+"""Candidates to try a test on: drawn from the version itself, or replayed from a log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from app.core.cognitive.attempts import Log
+from app.core.cognitive.factors.backbone import FactorBackbone
+from app.core.cognitive.scale import Normal
+from app.core.cognitive.scoring import Scorer
+from app.core.errors import UnsuitableDataError
+
+
+@dataclass(frozen=True)
+class Candidate:
+    ability: float
+    """What the test should find: the true ability or, in a replay, the one from all the learner's responses."""
+    correct: NDArray[np.bool_]  # (exercises,)
+    answered: NDArray[np.bool_] | None = None  # (exercises,), where some answers are not known
+
+
+def simulated(scorer: Scorer, count: int, abilities: Normal | None = None, seed: int = 0) -> Iterator[Candidate]:
+    """They answer as the version says, with factors and concept offsets if it has them. By default, like its cohort."""
+    backbone, scale, random = scorer.model.measure, scorer.model.scale, np.random.default_rng(seed)
+    abilities = abilities or scale.cohort
+    slope, intercept, guessing = (column.numpy() for column in vars(backbone.logistic()).values())
+    for ability in random.normal(abilities.mean, abilities.sd, count).tolist():
+        standard = (ability - scale.prior.mean) / scale.prior.sd
+        logit = slope * standard + intercept
+        if isinstance(backbone, FactorBackbone):
+            tables = backbone.alone
+            factors = np.append(standard, random.standard_normal(backbone.factors - 1))
+            offsets = random.normal(0, np.sqrt(tables.offset_variance), len(tables.concepts))
+            logit = tables.loadings @ factors + tables.intercept + np.vecdot(offsets[tables.concept], tables.share)
+        yield Candidate(ability, (random.random(len(logit)) < guessing + (1 - guessing) * expit(logit))[:-1])
+
+
+def replayed(scorer: Scorer, log: Log, most: int, seed: int = 0) -> tuple[Iterator[Candidate], int]:
+    """Up to `most` of the log's learners, at random, and how many they are."""
+    responses = scorer.evidence(scorer.reindexed(log.attempts, log.exercise_ids), len(log.learner_ids))
+    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(responses.starts.diff().numpy()))[:most]
+    if not len(chosen):
+        raise UnsuitableDataError(
+            "The log has no response to an exercise of this version. Check its exercise ids, which are text."
+        )
+
+    def candidate(learner: int) -> Candidate:
+        own = responses.run(learner, learner + 1)
+        correct, answered = np.zeros((2, own.exercise_count), bool)
+        correct[own.exercise.numpy()], answered[own.exercise.numpy()] = own.correct.numpy(), True
+        return Candidate(float(scorer.diagnose(own, []).ability[0]), correct, answered)
+
+    return map(candidate, chosen.tolist()), len(chosen)

@@ -1,0 +1,147 @@
+"""One step of an adaptive test. It keeps no state, so the same inputs give the same step on any replica."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.cognitive.adaptive.exposure import Usage, load_without_counts
+from app.core.cognitive.adaptive.information import Reading, gauge_of
+from app.core.cognitive.adaptive.quotas import Quotas
+from app.core.cognitive.adaptive.rules import Rules, membership
+from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.backbones.base import Floats
+from app.core.cognitive.responses import Responses
+from app.core.cognitive.scoring import Scorer
+from app.core.errors import UnsuitableDataError
+
+StopReason = Literal["decision", "standard_error", "max_exercises", "bank_exhausted"]
+Answers = Sequence[tuple[int, bool]]
+"""Each exercise that the test has asked, in order, and whether the answer was right."""
+
+
+@dataclass(slots=True)
+class Step:
+    """Either the next exercise or the reason for stopping, with the estimate that a diagnosis would give."""
+
+    exercise: int | None
+    stop_reason: StopReason | None
+    ability: float
+    standard_error: float
+    pass_probability: float | None
+    """That ability is at the cut score or above, where there is one."""
+
+    @property
+    def passed(self) -> bool | None:
+        """Once a test with a cut score is over. It has the confidence that was asked only if that is why it stopped."""
+        return None if self.stop_reason is None or self.pass_probability is None else self.pass_probability >= 0.5
+
+
+class AdaptiveTest:
+    """Rules applied to a version. Raises UnsuitableDataError for rules that cannot be met."""
+
+    def __init__(self, scorer: Scorer, rules: Rules) -> None:
+        self.scorer, self.rules, self.pool = scorer, rules, rules.pool(scorer)
+        self._gauge, self._quotas = gauge_of(scorer), Quotas(scorer, rules)
+        self._concepts, self._member = np.array(rules.concepts, np.int64), membership(scorer, rules.concepts)
+        self._quotas.check(self.pool)
+
+    def step(
+        self,
+        answers: Answers,
+        *,
+        history: Attempts | None = None,
+        seed: int | None = None,
+        usage: Usage | None = None,
+        among: NDArray[np.bool_] | None = None,
+    ) -> Step:
+        """`history` is the learner's earlier attempts, which count as evidence and are not asked again.
+
+        `seed` (0 or more) and `usage` serve the exposure cap alone. The seed stays the same throughout one test.
+        `among` narrows the pool for this candidate, as a replay must to the exercises whose answers it has.
+        """
+        rules, prior = self.rules, self.scorer.model.scale.prior
+        left = self.pool.copy() if among is None else self.pool & among
+        if rules.max_exposure is not None and seed is None:
+            raise UnsuitableDataError(
+                "`max_exposure` needs a `seed` that differs between candidates and stays the same through one test."
+            )
+        asked, correct = _columns(answers)
+        if len({exercise for exercise, _ in answers}) < len(answers):
+            raise UnsuitableDataError(
+                "An exercise is answered twice, and a test asks each once. Send the first answer."
+            )
+        if history is None:
+            responses = Responses.alone(asked, correct, len(left))
+        else:
+            responses = self.scorer.evidence(evidence_of(answers, history), 1)
+            left[history.exercise[history.exercise < len(left)]] = False
+            if not answers:
+                self._check_unseen(left)
+        left[asked] = False
+        reading = self._gauge.read(responses, self._concepts)
+        ability, error = prior.mean + prior.sd * reading.ability, prior.sd * reading.standard_error
+        chance = None if rules.cut_score is None else math.erfc((rules.cut_score - ability) / error / math.sqrt(2)) / 2
+        reason = self._settled(prior.sd * reading.target_error, chance) if len(asked) >= rules.min_exercises else None
+        open_ = left
+        if reason is not None and rules.quotas and (wanted := self._quotas.wanted(self._quotas.count(asked))).any():
+            reason, open_ = None, left & wanted[self._quotas.kind]
+        if reason is None and len(asked) >= rules.max_exercises:
+            reason = "max_exercises"
+        if reason is not None:
+            return Step(None, reason, ability, error, chance)
+        exercise = self._best(np.where(open_, self._worth(reading, asked, seed or 0, usage), -np.inf), asked, left)
+        return Step(exercise, "bank_exhausted" if exercise is None else None, ability, error, chance)
+
+    def _check_unseen(self, unseen: NDArray[np.bool_]) -> None:
+        try:
+            self._quotas.check(unseen)
+        except UnsuitableDataError as error:
+            raise UnsuitableDataError(
+                f"The learner's history leaves too few exercises that they have not seen. Start without it. {error}"
+            ) from None
+
+    def _settled(self, error: float, pass_probability: float | None) -> StopReason | None:
+        rules = self.rules
+        if pass_probability is not None and max(pass_probability, 1 - pass_probability) >= rules.confidence:
+            return "decision"
+        if rules.target_standard_error is not None and error <= rules.target_standard_error:
+            return "standard_error"
+        return None
+
+    def _worth(self, reading: Reading, asked: NDArray[np.int32], seed: int, usage: Usage | None) -> Floats:
+        """Information. An exercise that the cap closes comes after all the rest, the least loaded first."""
+        worth, cap = reading.information, self.rules.max_exposure
+        if self.rules.concepts and not self._gauge.by_concept:
+            # One dimension cannot tell the concepts apart, yet each needs answers of its own to show a weakness.
+            worth = worth * (self._member @ (1 / (1 + self._member[asked].sum(0))))
+        if cap is None:
+            return worth
+        load = load_without_counts(cap, seed, self._quotas.kind, self.pool) if usage is None else usage.load(cap, seed)
+        return np.where(load < 1, worth, -load)
+
+    def _best(self, worth: Floats, asked: NDArray[np.int32], left: NDArray[np.bool_]) -> int | None:
+        """The exercise of most worth after which the quotas can still be met."""
+        quotas = self._quotas
+        while worth[best := int(worth.argmax())] > -np.inf:
+            if not self.rules.quotas or quotas.allows(quotas.kind[best], quotas.count(asked), quotas.count(left)):
+                return best
+            worth[quotas.kind == quotas.kind[best]] = -np.inf
+        return None
+
+
+def evidence_of(answers: Answers, history: Attempts | None = None) -> Attempts:
+    """The attempts that a step rests on, as learner 0's. A diagnosis of them has the step's ability and error."""
+    (exercise, correct), time = _columns(answers), None
+    if history is not None:
+        exercise, correct = np.append(history.exercise, exercise), np.append(history.correct, correct)
+        if history.time is not None:
+            time = np.append(history.time, history.time.max(initial=0) + 1 + np.arange(len(answers)))
+    return Attempts(np.zeros_like(exercise), exercise, correct, time)
+
+
+def _columns(answers: Answers) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    return np.array([pair[0] for pair in answers], np.int32), np.array([pair[1] for pair in answers], bool)

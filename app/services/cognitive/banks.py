@@ -1,0 +1,15 @@
+"""A version from a table of calibrated parameters."""
+
+from typing import IO
+
+from app.core.cognitive.bank import bank_model
+from app.core.cognitive.model import Model
+from app.core.cognitive.scale import Normal
+from app.tables.bank import BankFile, BankOptions
+
+
+def read_bank(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tuple[Model, list[str]]:
+    """The model, and the columns that were ignored."""
+    bank, prior = BankFile.read(file, options, max_bytes=max_bytes), Normal(options.prior_mean, options.prior_sd)
+    model = bank_model(bank.exercise_ids, bank.slope, bank.intercept, bank.guessing, prior, bank.q_pairs)
+    return model, bank.ignored_columns
