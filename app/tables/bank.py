@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import IO, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
+from pydantic import Field, FiniteFloat, field_validator
 
 from app.problems import UnreadableFileError
-from app.tables.files import read_table
+from app.tables.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
+from app.tables.files import open_source
 from app.tables.numbers import Decimal, Numbers, read_numbers
-from app.tables.q_matrix import CONCEPT_NAMES
-from app.tables.responses import EXERCISE_NAMES, ColumnName, Encoding, usual
+from app.tables.options import ColumnName, FileOptions
+from app.tables.q_matrix import listed_pairs
 from app.tables.table import Mask, Table, Wanted, fold
 
 SCALINGS = (1.0, 1.7, 1.702)
@@ -24,10 +25,8 @@ SEVERAL_CONCEPTS = "concepts"  # the column of an exported list of exercises, wh
 LARGEST = 1e6
 
 
-class BankOptions(BaseModel):
+class BankOptions(FileOptions):
     """How to read a bank. A table does not show what its numbers mean, so the first four have no default."""
-
-    model_config = ConfigDict(extra="forbid")
 
     parameterisation: Literal["difficulty", "intercept"] = Field(
         description="Whether the log odds are D x slope x (ability - difficulty), or D x (slope x ability + intercept)."
@@ -44,8 +43,8 @@ class BankOptions(BaseModel):
     intercept: ColumnName | None = Field(None, min_length=1, description="The column of intercepts.")
     guessing: ColumnName | None = Field(None, description="The column of chances of guessing. Empty for none.")
     concept: ColumnName | None = Field(None, description="The column of concept ids. Empty for none.")
+    separator: ColumnName | None = Field(None, min_length=1, description="What stands between concepts in one cell.")
     decimal: Decimal = None
-    encoding: Encoding = None
 
     @field_validator("scaling")
     @classmethod
@@ -69,7 +68,7 @@ class BankFile:
     @classmethod
     def read(cls, file: IO[bytes], options: BankOptions, *, max_bytes: int) -> Self:
         """An exercise of several concepts may have a row for each, all with the same parameters."""
-        table = read_table(file, _wanted(options), max_bytes=max_bytes, encoding=options.encoding)
+        table = open_source(file, options, max_bytes)(_wanted(options))
         rows = ~table.blank_rows()
         if not rows.any():
             raise UnreadableFileError("The file has no row of parameters. Give one for each exercise.")
@@ -86,7 +85,7 @@ class BankFile:
         if len(set(names)) < len(names):
             raise UnreadableFileError("An exercise is listed with and without an apostrophe before its id. Keep one.")
         order = sorted(range(len(names)), key=names.__getitem__)
-        pairs = sorted({(names[at], concept) for at, concept in _concepts(table, rows, exercise)})
+        pairs = _concepts(table, rows, options.separator)
         slope, intercept, guessing = values[:, first[order]]
         return cls(sorted(names), slope, intercept, guessing, pairs, [*table.ignored, *table.others])
 
@@ -102,7 +101,7 @@ def _wanted(options: BankOptions) -> Wanted:
         location: usual(LOCATION_NAMES[location], getattr(options, location)),
         "slope": usual(SLOPE_NAMES, options.slope, required=False),
         "guessing": usual(GUESSING_NAMES, options.guessing, required=options.irt_model == "3PL"),
-        "concept": usual((*CONCEPT_NAMES, SEVERAL_CONCEPTS), options.concept, required=False),
+        "concept": usual(CONCEPT_NAMES, options.concept, required=False, lists=True),
     }
     return Wanted(roles, takes=lambda name: fold(name) in map(fold, UPPER_NAMES + FURTHER_NAMES))
 
@@ -150,19 +149,11 @@ def _parameters(table: Table, rows: Mask, options: BankOptions) -> Numbers:
     return np.stack([options.scaling * slope, options.scaling * intercept, guessing])
 
 
-def _concepts(table: Table, rows: Mask, exercise: np.ndarray) -> list[tuple[int, str]]:
-    """Pairs of an exercise's index and a concept's id."""
+def _concepts(table: Table, rows: Mask, separator: str | None) -> list[tuple[str, str]]:
     if (column := table.columns.get("concept")) is None:
         return []
-    tagged = rows & column.rows_where(~column.missing_levels())
-    if fold(column.name) == SEVERAL_CONCEPTS:
-        cells = [_unescaped(cell).split("|") for cell in column.levels.to_pylist()]
-        cell = column.codes[tagged]
-    else:
-        names, cell = table.ids("concept", tagged)
-        cells = [[name] for name in names]
-    pairs = zip(exercise[tagged[rows]].tolist(), cell.tolist(), strict=True)
-    return [(at, name.strip()) for at, own in pairs for name in cells[own] if name.strip()]
+    pairs = listed_pairs(table, rows, separator or ("|" if column.name == SEVERAL_CONCEPTS else None))
+    return [(_unescaped(exercise), _unescaped(concept)) for exercise, concept in pairs]
 
 
 def _unescaped(text: str) -> str:

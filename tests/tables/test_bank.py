@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 from scipy.integrate import simpson
@@ -17,9 +18,9 @@ from app.core.cognitive.training import infer_groups
 from app.core.errors import UnsuitableDataError
 from app.problems import UnreadableFileError
 from app.services.cognitive.banks import read_bank
-from app.services.cognitive.exercises import Exercise, list_exercises
+from app.services.cognitive.exercises import list_exercises
 from app.tables.bank import BankOptions
-from app.tables.writing import write_csv
+from app.tables.writing import as_file
 from tests.support.banks import answered, bank
 
 USUAL = {"parameterisation": "difficulty", "scaling": 1, "prior_mean": 0, "prior_sd": 1}
@@ -78,14 +79,14 @@ def test_a_bank_keeps_its_own_scale_everywhere():
 @pytest.mark.parametrize("parameterisation", ["difficulty", "intercept"])
 def test_an_exported_list_of_exercises_reads_back(parameterisation):
     text = "item,a,b,c,skill\n-7,1.2,0.5,0.2,=x\n-7,1.2,0.5,0.2,Brüche [1/2]\n007,0.9,-1,,\n7,1,2,0.1,=x\n"
-    listed, file = list_exercises(read(text), slice(None)), io.StringIO()
+    listed = list_exercises(read(text), slice(None))
     assert [(row.exercise_id, row.concepts) for row in listed] == [
         ("-7", ["=x", "Brüche [1/2]"]),
         ("007", []),
         ("7", ["=x"]),
     ]
-    write_csv(file, list(Exercise.model_fields), map(dict, listed))
-    assert list_exercises(read(file.getvalue(), parameterisation=parameterisation), slice(None)) == listed
+    exported = b"".join(as_file([pa.Table.from_pylist([dict(row) for row in listed])], "csv")).decode()
+    assert list_exercises(read(exported, parameterisation=parameterisation), slice(None)) == listed
 
 
 @pytest.mark.parametrize(
