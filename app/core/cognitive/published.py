@@ -22,6 +22,7 @@ from app.core.cognitive.model import Model
 from app.core.cognitive.published_networks import FREE_MODELS, FreeModel, free_model_for
 from app.core.cognitive.published_training import BLOCK, Fitted, fit_free, l_total, tuned_schedule
 from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.training import as_pretrained
 from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
 
@@ -96,6 +97,7 @@ def fair_train_published(
     progress: Progress = ignore,
 ) -> PublishedTrained:
     """Step 3 as published. Settles alpha and takes its figures on the held-out responses, then fits on everything."""
+    cohort = as_pretrained(model, cohort)
     kind, (train, test) = free_model_for(model.backbone.name), cohort.split(model.held_out_share, model.seed)
     held_out, done = HeldOut.of(model.validation, train, test, part(progress, 0, 0.02)), 0.3
     schedule = tuned_schedule(kind, train, test, cohort.q_matrix, model.seed, part(progress, 0.02, done))
