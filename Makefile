@@ -7,7 +7,7 @@ run: install
 	$(BIN)/fairdiag serve --demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: .venv/installed
 

@@ -21,4 +21,8 @@ def postgres():
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def new_database(request):
     """Gives the URL of an empty database, or None for the embedded one."""
-    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: None
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else _embedded
+
+
+def _embedded():
+    return None

@@ -59,8 +59,13 @@ class Steps:
             )
 
     def _pretrain(self, request: Pretrain | Pipeline, progress: Progress) -> None:
-        draft = self.trainer.pretrain(request, progress)
+        with self.database.read() as connection:
+            live = registry.look_up(connection, request.model) and registry.resolve(connection, request.model)[0]
+            content = registry.draft_of(connection, live) if live and live["kind"] == self.trainer.kind else None
+        draft = self.trainer.pretrain(request, progress, content)
         lineage = Lineage(dataset=request.dataset, dataset_sequence=self.job["dataset_sequence"], job=self.job["id"])
+        if live and draft.settings.get("linked"):
+            lineage.linked_to = live["version"]
         with self._storing("pretrain") as connection:
             made = registry.add_version(connection, request.model, draft, lineage, self.job["dataset_id"])
             self.result.update({"base_version": made["version"]} if isinstance(request, Pipeline) else made)

@@ -22,7 +22,9 @@ from app.api.routes import (
     models,
     oversight,
     pseudo_groups,
+    releases,
     serving,
+    sessions,
     subjects,
 )
 from app.api.state import State
@@ -37,6 +39,21 @@ Its plain twin is calibrated: use that one for cut-offs and for teachers.
 
 Press **Authorize** and enter a key. The examples run against what `fairdiag serve --demo` makes.
 """
+MODULES = (
+    serving,
+    sessions,
+    datasets,
+    subjects,
+    jobs,
+    models,
+    contents,
+    releases,
+    exports,
+    pseudo_groups,
+    keys,
+    health,
+    oversight,
+)
 
 
 def create_app(state: State) -> ASGIApp:
@@ -62,19 +79,7 @@ def create_app(state: State) -> ASGIApp:
     )
     app.state.fairdiag, app.state.metrics = state, make_registry(state)
     install_handlers(app)
-    for module in (
-        serving,
-        datasets,
-        subjects,
-        jobs,
-        models,
-        contents,
-        exports,
-        pseudo_groups,
-        keys,
-        health,
-        oversight,
-    ):
+    for module in MODULES:
         app.include_router(module.router)
     _complete(app.openapi())
     # Outside FastAPI's own middleware, so that it also sees the answer to an unhandled error.

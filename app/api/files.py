@@ -57,7 +57,7 @@ async def _run(request: Request, use: Callable[[IO[bytes]], T], file: IO[bytes])
     # These can unpack to a thousand times their size.
     large = size > (SMALL_BYTES // 64 if file.read(4).startswith((GZIP, ZIP, PARQUET)) else SMALL_BYTES)
     file.seek(0)
-    return await to_thread.run_sync(partial(use, file), limiter=state_of(request).large_uploads if large else None)
+    return await to_thread.run_sync(partial(use, file), limiter=state_of(request).large_work if large else None)
 
 
 def download(name: str) -> dict[str, str]:

@@ -34,7 +34,7 @@ class State:
         self.database = database
         self.queue = Queue(settings)
         self.versions = LoadedVersions(database, settings.loaded_versions)
-        self.large_uploads = CapacityLimiter(1)  # each takes a few times its size in memory
+        self.large_work = CapacityLimiter(1)  # each large upload or comparison takes gigabytes
         self.stopping = stopping  # once set, requests that wait for a job answer at once
         self._admin_digest = keys.digest(admin_key)
         self._holders: TTLCache[str, Caller] = TTLCache(4096, KEY_SECONDS)

@@ -51,7 +51,7 @@ def read_bundle(file: IO[bytes]) -> Draft:
     except _FAULTS:
         raise UnreadableFileError(
             "The file is not a fairdiag bundle, or it is damaged. Make it again with `fairdiag train`, or download it "
-            "again, and send it with `curl --data-binary`."
+            "again. For a table of parameters, add `parameterisation`, `scaling`, `prior_mean` and `prior_sd`."
         ) from None
     return draft
 

@@ -9,16 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, select, update
 
 from app.problems import InvalidRequestError
-from app.services import audit_trail, pseudo_groups
+from app.services import access, audit_trail, pseudo_groups
+from app.services.cognitive.session_shapes import Transcript
+from app.services.cognitive.sessions import transcripts
 from app.services.datasets import find_dataset
+from app.services.registry import find_model
 from app.services.serving_requests import MAX_BATCH, Id, Request
 from app.services.tabular.records import FEATURE
 from app.storage import learner_rows, packs, record_chunks, schema
 from app.storage.database import Database, batches
-from app.storage.schema import ACTIVE, datasets, jobs, now, response_packs, uploads
+from app.storage.schema import ACTIVE, datasets, jobs, now, response_packs, sessions, uploads, versions
 from app.tables.times import EPOCH
 
 
@@ -29,6 +32,7 @@ class ErasureRequest(Request):
 class Erased(BaseModel):
     erased: int = Field(description="How many of the ids had rows. Erasing again is harmless.")
     rows: int
+    sessions: int
 
 
 class SubjectRequest(Request):
@@ -41,6 +45,7 @@ class Subject(BaseModel):
     id: str
     rows: list[dict[str, Any]] = Field(description="Responses or records, each with the upload that brought it.")
     pseudo_groups: list[dict[str, Any]]
+    sessions: list[Transcript]
     learner_parameters: list[dict[str, Any]] = Field(description="Of `fairwisa-published` versions.")
 
 
@@ -62,10 +67,13 @@ def erase(database: Database, name: str, ids: Sequence[str]) -> Erased:
             rows += count if published else 0
         connection.execute(update(datasets).filter_by(id=dataset["id"]).values(rows=datasets.c.rows - rows))
         pseudo_groups.erase_rows(connection, dataset["id"], set(ids))
+        ended = _erase_sessions(connection, versions.c.dataset_id == dataset["id"], ids)
         learner_rows.erase(connection, dataset["id"], ids)
-        audit_trail.record(connection, "erase", dataset=name, asked=len(ids), erased=len(found), rows=rows)
+        audit_trail.record(
+            connection, "erase", dataset=name, asked=len(ids), erased=len(found), rows=rows, sessions=ended
+        )
     database.scrub()
-    return Erased(erased=len(found), rows=rows)
+    return Erased(erased=len(found), rows=rows, sessions=ended)
 
 
 def export_subject(database: Database, name: str, subject: str) -> Subject:
@@ -75,11 +83,38 @@ def export_subject(database: Database, name: str, subject: str) -> Subject:
             id=subject,
             rows=(_records_of if dataset["kind"] == "records" else _responses_of)(connection, dataset["id"], subject),
             pseudo_groups=pseudo_groups.groups_of(connection, dataset["id"], subject),
+            sessions=transcripts(connection, versions.c.dataset_id == dataset["id"], sessions.c.learner_id == subject),
             learner_parameters=learner_rows.of_learner(connection, dataset["id"], subject),
         )
     with database.write() as connection:
         audit_trail.record(connection, "export", dataset=name, what="subject")
     return found
+
+
+def erase_from_model(database: Database, name: str, ids: Sequence[str]) -> Erased:
+    """For a model whose versions have no dataset, where a learner is only in sessions."""
+    with database.write() as connection:
+        ended = _erase_sessions(connection, _of_model(connection, name), ids)
+        audit_trail.record(connection, "erase", model=name, asked=len(ids), sessions=ended)
+    database.scrub()
+    return Erased(erased=0, rows=0, sessions=ended)
+
+
+def export_from_model(database: Database, name: str, subject: str) -> Subject:
+    with database.write() as connection:
+        found = transcripts(connection, _of_model(connection, name), sessions.c.learner_id == subject)
+        audit_trail.record(connection, "export", model=name, what="subject")
+    return Subject(id=subject, rows=[], pseudo_groups=[], sessions=found, learner_parameters=[])
+
+
+def _of_model(connection: Connection, name: str) -> ColumnElement[bool]:
+    own: ColumnElement[bool] = versions.c.model_id == find_model(connection, name)["id"]
+    return own & access.reachable(dataset=versions.c.lineage["dataset"].as_string())
+
+
+def _erase_sessions(connection: Connection, which: ColumnElement[bool], ids: Sequence[str]) -> int:
+    theirs = delete(sessions).where(sessions.c.version_id.in_(select(versions.c.id).where(which)))
+    return sum(connection.execute(theirs.where(sessions.c.learner_id.in_(some))).rowcount for some in batches(ids))
 
 
 def _with_ids(dataset: RowMapping) -> RowMapping:

@@ -33,6 +33,10 @@ class PretrainOptions(Options):
     half_life: Annotated[float, Field(ge=1)] | Literal["auto"] | None = Field(
         "auto", description="Responses: after how many later ones a response's weight halves. Null for equal weights."
     )
+    link: bool = Field(True, description="Responses: puts the version on the scale of the model's live version.")
+    fix_old_exercises: bool = Field(
+        False, description="Responses: keeps the live version's exercises as they are, and calibrates only new ones."
+    )
 
 
 class GroupOptions(Options):

@@ -72,9 +72,11 @@ def _data_of(connection: Connection, request: AnyRequest) -> tuple[str, int, int
         TRAINERS[base["kind"]].check_options(request)
         return base["lineage"]["dataset"], base["dataset_id"], base["lineage"]["dataset_sequence"]
     dataset = datasets.find_dataset(connection, request.dataset)
-    registry.check_kind(registry.look_up(connection, request.model), dataset["kind"])
+    registry.check_kind(model := registry.look_up(connection, request.model), dataset["kind"])
     trainer = TRAINERS[dataset["kind"]]
     trainer.check_options(request)
+    if request.fix_old_exercises and (model is None or not request.link):
+        raise InvalidRequestError("`fix_old_exercises` needs a live version to link to. Leave it out.")
     try:
         trainer.check_data(connection, dataset, request)
     except UnsuitableDataError as error:

@@ -52,6 +52,7 @@ def reconciling(database: Database, queue: Queue) -> Iterator[None]:
                 queue.probe()
                 reconcile(database, queue)
                 removal.sweep(database)
+                removal.sweep_sessions(database)
             except Exception as error:
                 logger.warning("Reconciling failed, and will be tried again: %s", error)
 

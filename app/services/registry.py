@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, insert, select, update
 
 from app.problems import ConflictError, NotFoundError
 from app.services import access, audit_trail
@@ -15,7 +15,7 @@ from app.services.datasets import Kind
 from app.services.paging import MAX_ID, Page, Paging, fetch_page
 from app.storage import blobs, learner_rows
 from app.storage.database import insert_missing
-from app.storage.schema import ACTIVE, aliases, jobs, models, version_chunks, versions
+from app.storage.schema import ACTIVE, aliases, jobs, models, now, sessions, version_chunks, versions
 
 LIVE = "live"
 
@@ -36,6 +36,7 @@ class Lineage(BaseModel):
     job: int | None = None
     base_version: int | None = None
     pseudo_groups: int | None = None
+    linked_to: int | None = Field(None, description="The version whose scale this one was put on.")
 
 
 class Version(BaseModel):
@@ -99,6 +100,7 @@ def delete_model(connection: Connection, name: str) -> None:
     model_id = find_model(connection, name, lock=True)["id"]
     if job := connection.scalar(select(jobs.c.id).where(jobs.c.model == name, ACTIVE).limit(1)):
         raise ConflictError(f"Job {job} is training model `{name}`. Cancel it, or wait until it ends.")
+    _require_no_session(connection, versions.c.model_id == model_id)
     connection.execute(delete(aliases).where(aliases.c.model_id == model_id))
     connection.execute(delete(models).where(models.c.id == model_id))
     audit_trail.record(connection, "delete", model=name)
@@ -126,7 +128,7 @@ def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
         row := connection.execute(named.where(models.c.name == name, aliases.c.name == label)).mappings().first()
     ) is None:
         find_model(connection, name)
-        raise _no_alias(name, label)
+        raise no_alias(name, label)
     access.check(dataset=row["lineage"]["dataset"])
     return row, row["provisional"]
 
@@ -166,7 +168,7 @@ def add_version(
     if draft.learners:
         learner_rows.put(connection, version_id, *draft.learners)
     if number == 1 or (draft.fair and resolve(connection, name)[1]):
-        _point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
+        point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
     return {"version": number, "live_version": describe_model(connection, model).live_version}
 
 
@@ -175,33 +177,25 @@ def delete_version(connection: Connection, name: str, number: int) -> None:
     version_id = find_version(connection, name, number)["id"]
     if alias := connection.scalar(select(aliases.c.name).where(aliases.c.version_id == version_id).limit(1)):
         raise ConflictError(f"Alias `{alias}` names version {number} of model `{name}`. Move the alias first.")
+    _require_no_session(connection, versions.c.id == version_id)
     connection.execute(delete(versions).where(versions.c.id == version_id))
     audit_trail.record(connection, "delete", model=name, version=number)
 
 
-def set_alias(connection: Connection, name: str, alias: str, number: int) -> Model:
-    model = find_model(connection, name, lock=True)
-    previous = describe_model(connection, model).aliases.get(alias)
-    audit_trail.record(connection, "move-alias", model=name, alias=alias, version=number, previous_version=previous)
-    _point(connection, model["id"], alias, find_version(connection, name, number)["id"], provisional=False)
-    return describe_model(connection, model)
+def _require_no_session(connection: Connection, which: ColumnElement[bool]) -> None:
+    """A score must stay open to being defended. Sessions that were abandoned go with their version."""
+    theirs = sessions.c.version_id.in_(select(versions.c.id).where(which))
+    connection.execute(delete(sessions).where(theirs, sessions.c.expires_at <= now()))
+    if count := connection.scalar(select(func.count()).where(theirs)):
+        raise ConflictError(f"{count:,} finished or running sessions rest on this. Delete or erase them first.")
 
 
-def delete_alias(connection: Connection, name: str, alias: str) -> None:
-    model_id = find_model(connection, name, lock=True)["id"]
-    if alias == LIVE:
-        raise ConflictError("Every model has a `live` version. Move the alias, or delete the model.")
-    if not connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias)).rowcount:
-        raise _no_alias(name, alias)
-    audit_trail.record(connection, "delete", model=name, alias=alias)
-
-
-def _point(connection: Connection, model_id: int, alias: str, version_id: int, *, provisional: bool) -> None:
+def point(connection: Connection, model_id: int, alias: str, version_id: int, *, provisional: bool) -> None:
     connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias))
     connection.execute(
         insert(aliases).values(model_id=model_id, name=alias, version_id=version_id, provisional=provisional)
     )
 
 
-def _no_alias(name: str, alias: str) -> NotFoundError:
+def no_alias(name: str, alias: str) -> NotFoundError:
     return NotFoundError(f"Model `{name}` has no alias `{alias}`. GET /models/{{name}} lists its aliases.")

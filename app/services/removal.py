@@ -17,6 +17,7 @@ from app.storage.schema import (
     pseudo_groups,
     q_matrices,
     response_packs,
+    sessions,
     uploads,
     versions,
 )
@@ -101,3 +102,13 @@ def sweep(database: Database) -> None:
     with database.write() as connection:
         connection.execute(delete(uploads).where(given_up))
         connection.execute(delete(datasets).where(unwanted & unused))
+
+
+def sweep_sessions(database: Database) -> None:
+    """An abandoned session says that it has expired for a day, and is then removed."""
+    old = sessions.c.expires_at < now() - timedelta(days=1)
+    with database.read() as connection:
+        if not connection.scalar(select(exists().where(old))):
+            return
+    with database.write() as connection:
+        connection.execute(delete(sessions).where(old))

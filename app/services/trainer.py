@@ -60,7 +60,8 @@ class Trainer(ABC):
         """A version's content, ready to serve."""
 
     @abstractmethod
-    def pretrain(self, options: PretrainOptions, progress: Progress) -> Draft: ...
+    def pretrain(self, options: PretrainOptions, progress: Progress, live: Draft | None = None) -> Draft:
+        """`live` is the model's live version, if it has one."""
 
     @abstractmethod
     def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups: ...

@@ -74,13 +74,10 @@ def store(database: Database, upload: Upload, content: Content[R]) -> R:
         dataset_id = open_dataset(connection, upload, content.kind)
         if earlier := _earlier(connection, dataset_id, upload, digest):
             return content.receipt.model_validate(earlier)
-        pending = insert(uploads).values(dataset_id=dataset_id, touched_at=now(), digest=digest)
-        upload_id = connection.execute(pending.returning(uploads.c.id)).scalar_one()
-        batches = content.batches(connection, dataset_id, upload_id)
         if content.receipt.rows <= SMALL_ROWS:
-            for batch in batches:
-                insert_many(connection, content.table, batch)
-            return _publish(connection, dataset_id, upload_id, upload, content, digest)
+            return store_small(connection, dataset_id, upload, content, digest)
+        upload_id = _begin(connection, dataset_id, digest)
+        batches = content.batches(connection, dataset_id, upload_id)
     try:
         for batch in batches:
             with database.write() as connection:
@@ -92,6 +89,21 @@ def store(database: Database, upload: Upload, content: Content[R]) -> R:
         with database.write() as connection:
             _give_up(connection, upload_id)
         raise
+
+
+def store_small(
+    connection: Connection, dataset_id: int, upload: Upload, content: Content[R], digest: str | None = None
+) -> R:
+    """All in the caller's transaction."""
+    upload_id = _begin(connection, dataset_id, digest)
+    for batch in content.batches(connection, dataset_id, upload_id):
+        insert_many(connection, content.table, batch)
+    return _publish(connection, dataset_id, upload_id, upload, content, digest)
+
+
+def _begin(connection: Connection, dataset_id: int, digest: str | None) -> int:
+    pending = {"dataset_id": dataset_id, "touched_at": now(), "digest": digest}
+    return int(connection.execute(insert(uploads).returning(uploads.c.id), pending).scalar_one())
 
 
 def _check(row: RowMapping | None, upload: Upload, kind: Kind) -> None:

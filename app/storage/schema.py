@@ -86,7 +86,7 @@ audit_events = _entity(
     Column("key_name", Text, nullable=False),
     Column("request_id", Text),
     Column("dataset", Text),
-    Column("model", Text),
+    Column("model", Text, index=True),
     Column("details", JSON, nullable=False),
 )
 
@@ -228,4 +228,30 @@ workers = Table(
     Column("host", Text, primary_key=True),
     Column("pid", Integer, primary_key=True),
     Column("seen_at", Moment, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("version_id", ForeignKey("versions.id"), nullable=False, index=True),
+    Column("learner_id", Text, index=True),
+    Column("settings", JSON, nullable=False),
+    Column("history", JSON, nullable=False),
+    Column("answers", JSON, nullable=False),
+    Column("next_exercise_id", Text),
+    Column("stop_reason", Text),
+    Column("passed", Boolean),
+    Column("pass_probability", Double),
+    Column("expires_at", Moment, index=True),  # null once it is over
+    Column("created_at", Moment, nullable=False, default=now),
+)
+
+exposures = Table(
+    "exposures",
+    metadata,
+    _owner("version_id", "versions", primary_key=True),
+    Column("test", Text, primary_key=True),
+    Column("exercise_id", Text, primary_key=True),
+    Column("times", BigInteger, nullable=False),
 )

@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_audit_events_model"), "audit_events", ["model"], unique=False)
     op.create_table(
         "datasets",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -193,6 +194,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_aliases_version_id"), "aliases", ["version_id"], unique=False)
     op.create_table(
+        "exposures",
+        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.Column("test", sa.Text(), nullable=False),
+        sa.Column("exercise_id", sa.Text(), nullable=False),
+        sa.Column("times", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["versions.id"], name=op.f("fk_exposures_version_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("version_id", "test", "exercise_id", name=op.f("pk_exposures")),
+    )
+    op.create_table(
         "learner_parameters",
         sa.Column("version_id", sa.Integer(), nullable=False),
         sa.Column("learner_id", sa.Text(), nullable=False),
@@ -248,6 +260,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dataset_id", "learner_id", "upload_id", name=op.f("pk_response_packs")),
     )
     op.create_index(op.f("ix_response_packs_upload_id"), "response_packs", ["upload_id"], unique=False)
+    op.create_table(
+        "sessions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.Column("learner_id", sa.Text(), nullable=True),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("history", sa.JSON(), nullable=False),
+        sa.Column("answers", sa.JSON(), nullable=False),
+        sa.Column("next_exercise_id", sa.Text(), nullable=True),
+        sa.Column("stop_reason", sa.Text(), nullable=True),
+        sa.Column("passed", sa.Boolean(), nullable=True),
+        sa.Column("pass_probability", sa.Double(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name=op.f("fk_sessions_version_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sessions")),
+    )
+    op.create_index(op.f("ix_sessions_expires_at"), "sessions", ["expires_at"], unique=False)
+    op.create_index(op.f("ix_sessions_learner_id"), "sessions", ["learner_id"], unique=False)
+    op.create_index(op.f("ix_sessions_version_id"), "sessions", ["version_id"], unique=False)
     op.create_table(
         "version_chunks",
         sa.Column("owner_id", sa.Integer(), nullable=False),

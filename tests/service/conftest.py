@@ -1,4 +1,4 @@
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 
@@ -23,9 +23,18 @@ def new_service(new_database, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def service(new_service):
-    with new_service(max_upload_bytes=20_000_000) as running:
-        yield running
+def shared_services():
+    """Each size's service is started once, in whatever order the tests run."""
+    with ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture(scope="session")
+def service(new_service, new_database, shared_services):
+    stack, running = shared_services
+    if new_database not in running:
+        running[new_database] = stack.enter_context(new_service(max_upload_bytes=20_000_000))
+    return running[new_database]
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +60,9 @@ def own(service, small_cohort):
     """The same for a test that changes or deletes things, with the pipeline's result."""
     name = service.upload(small_cohort, unique())
     return name, service.run_job("pipeline", dataset=name, model=name, backbone="irt")
+
+
+@pytest.fixture(scope="session")
+def crowd():
+    """Enough learners for Gumbel-Softmax to take seconds."""
+    return simulate(30_000, 10, 6)

@@ -68,6 +68,7 @@ def test_a_bundle_imports_as_a_version_that_reads_the_named_dataset(service, tra
     assert service.call("POST", f"/models/{name}/versions?dataset={trained}", content=bundle) == {
         "version": 1,
         "live_version": 1,
+        "ignored_columns": [],
     }
     assert service.diagnose(name, learner_id="u0003")["ability"] == pytest.approx(
         float(local_log[1][3]["ability"]), abs=1e-5

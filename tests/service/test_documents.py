@@ -67,21 +67,22 @@ def test_every_operation_has_a_summary_and_examples_that_run(demo):
     paths = demo.call("GET", "/openapi.json")["paths"]
     operations = [(method, path, operation) for path, item in paths.items() for method, operation in item.items()]
     # Deletions go last, and parts before what they are part of.
-    operations.sort(key=lambda entry: (entry[0] == "delete") * (1000 - len(entry[1])))
+    operations.sort(key=lambda entry: (entry[0] == "delete") * (1000 - len(entry[1]) - 99 * ("sessions" in entry[1])))
+    session = {}  # the examples of a session stand for what its start answers
     for method, path, operation in operations:
         assert operation["summary"] != operation["operationId"].replace("_", " ").title()
-        in_path = {
-            p["name"]: p["examples"]["demo"]["value"] for p in operation.get("parameters", ()) if p["in"] == "path"
-        }
-        needed = [p for p in operation.get("parameters", ()) if p["in"] == "query" and p["required"]]
-        query = {p["name"]: p["schema"]["examples"][0] for p in needed}
-        answers = [
-            demo.client.request(method, path.format(**in_path), params=query, **one)
-            for one in examples_of(operation, demo)
-        ]
+        parameters, examples = operation.get("parameters", ()), list(examples_of(operation, demo))
+        in_path = {p["name"]: p["examples"]["demo"]["value"] for p in parameters if p["in"] == "path"}
+        query = {p["name"]: p["schema"]["examples"][0] for p in parameters if p["in"] == "query" and p["required"]}
+        if path.startswith("/sessions/"):
+            in_path["id"] = session["id"]
+            examples = json.loads(json.dumps(examples).replace("NEXT_EXERCISE_ID", session["next_exercise_id"]))
+        answers = [demo.client.request(method, path.format(**in_path), params=query, **one) for one in examples]
         assert answers, path
         assert all(answer.is_success for answer in answers), (path, [answer.text for answer in answers])
         if (method, path) == ("post", "/jobs"):
             assert all(
                 demo.call("GET", f"/jobs/{job.json()['id']}?wait=60")["status"] == "succeeded" for job in answers
             )
+        if (method, path) == ("post", "/sessions"):
+            session = answers[0].json()

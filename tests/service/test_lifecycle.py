@@ -7,29 +7,13 @@ import subprocess
 import psutil
 import pytest
 
-from app.core.cognitive.simulation import simulate
 from tests.support.servers import eventually, free_port, running_redis
-from tests.support.service import COMMAND, Service, environment, problem, unique
-
-
-@pytest.fixture(scope="module")
-def crowd():
-    """Enough learners for Gumbel-Softmax to take seconds."""
-    return simulate(30_000, 10, 6)
-
-
-def start_slow_job(service, dataset):
-    """Gives the job once it has stored its base version and is inferring groups."""
-    request = {"kind": "pipeline", "dataset": dataset, "model": unique(), "backbone": "irt", "solver": "gumbel", "k": 8}
-    job = service.await_job(service.call("POST", "/jobs", request), lambda job: job["step"] == "group-inference")
-    assert (job["status"], job["result"]) == ("running", {"base_version": 1})
-    assert 0 < job["progress"] < 1
-    return job
+from tests.support.service import COMMAND, Service, environment, problem
 
 
 def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_cohort):
     dataset, small = service.upload(crowd), service.upload(small_cohort)
-    running = start_slow_job(service, dataset)
+    running = service.start_slow_job(dataset)
     queued = service.call("POST", "/jobs", {"kind": "pretrain", "dataset": small, "model": small})
     model = running["request"]["model"]
     for path in (f"/datasets/{dataset}", f"/models/{model}", f"/jobs/{running['id']}"):
@@ -46,7 +30,7 @@ def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_c
 
 def test_a_job_survives_its_workers_death_and_ctrl_c_and_repeats_no_step(new_service, crowd):
     with new_service(lease_seconds=3) as service:
-        job = start_slow_job(service, service.upload(crowd))
+        job = service.start_slow_job(service.upload(crowd))
         worker = service.worker()
         assert os.getpgid(worker.pid) == service.process.pid
         worker.kill()

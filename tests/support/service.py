@@ -112,9 +112,26 @@ class Service:
 
         return eventually(reached)
 
+    def start_slow_job(self, dataset):
+        """On the `crowd`. Gives the job once it has stored its base version and is inferring groups."""
+        request = {
+            "kind": "pipeline",
+            "dataset": dataset,
+            "model": unique(),
+            "backbone": "irt",
+            "solver": "gumbel",
+            "k": 8,
+        }
+        job = self.await_job(self.call("POST", "/jobs", request), lambda job: job["step"] == "group-inference")
+        assert (job["status"], job["result"]) == ("running", {"base_version": 1})
+        assert 0 < job["progress"] < 1
+        return job
+
     def diagnose(self, model, **fields):
         return self.call("POST", "/diagnose", {"model": model, **fields})
 
-    def key(self, *scopes):
+    def key(self, *scopes, **limits):
         """Headers with a new key."""
-        return {"Authorization": f"Bearer {self.call('POST', '/keys', {'name': 'test', 'scopes': scopes})['key']}"}
+        return {
+            "Authorization": f"Bearer {self.call('POST', '/keys', {'name': 'test', 'scopes': scopes, **limits})['key']}"
+        }

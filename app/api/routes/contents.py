@@ -1,17 +1,22 @@
-"""What is inside a version: its exercises, and the whole of it as a bundle."""
+"""What is inside a version: its exercises, its report, and the whole of it as a bundle."""
 
+from contextlib import suppress
 from typing import IO, Annotated, Any, Literal
 
 from fastapi import Path, Query, Request, Response
-from pydantic import BaseModel, Field
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, Field, create_model
 
 from app.api.files import download, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, example
-from app.services import bundles, registry
+from app.problems import InvalidRequestError, NotFoundError
+from app.services import bundles, pseudo_groups, registry
+from app.services.cognitive.banks import bank_draft
 from app.services.cognitive.exercises import ExercisePage, exercise_table, list_exercises
 from app.services.names import Name
 from app.services.paging import Paging
+from app.tables.bank import BankOptions
 from app.tables.writing import as_file
 
 router = keyed_router("Models")
@@ -29,6 +34,19 @@ class ExerciseQuery(Paging):
 class Imported(BaseModel):
     version: int
     live_version: int
+    ignored_columns: list[str]
+
+
+BANK_FIELDS = {name: field for name, field in BankOptions.model_fields.items() if field.is_required()}
+_UNLESS_A_BUNDLE: dict[str, Any] = {
+    name: (Annotated[field.annotation, *field.metadata, Field(description=field.description)], None)
+    for name, field in BANK_FIELDS.items()
+}
+_BankQuery: Any = create_model("BankQuery", __base__=BankOptions, **_UNLESS_A_BUNDLE)
+
+
+class ImportQuery(_BankQuery):
+    dataset: Name | None = Field(None, description="Where the version will read learners' responses.")
 
 
 @router.get(
@@ -63,23 +81,57 @@ def download_bundle(state: AppState, name: DemoName, n: FirstNumber) -> Response
     return Response(bundles.to_bundle(draft), media_type=BUNDLE, headers=download(f"{name}-{n}.bundle"))
 
 
+@router.get(
+    "/models/{name}/versions/{n}/report",
+    summary="Read a version as a page",
+    response_class=HTMLResponse,
+    openapi_extra=needs("train"),
+)
+def read_report(state: AppState, name: DemoName, n: FirstNumber) -> HTMLResponse:
+    """What changed, what it cost and whether to use it, with plots. The page needs nothing else, so it can be saved."""
+    # matplotlib is slow to import, and most processes never need it.
+    from app.reports.html import CONTENT_SECURITY_POLICY
+    from app.reports.version import version_report
+
+    with state.database.read() as connection:
+        version, groups = registry.Version.model_validate(registry.find_version(connection, name, n)), None
+        with suppress(NotFoundError):
+            groups = pseudo_groups.view(
+                pseudo_groups.find_matrix(connection, version.lineage.pseudo_groups or 0)
+            ).model_dump()
+    exercises = (
+        exercise_table(state.versions.get(f"{name}@{n}").responses).to_pylist() if version.kind == "responses" else None
+    )
+    page = version_report(version.model_dump(mode="json"), groups, exercises)
+    return HTMLResponse(page, headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
+
+
 @router.post(
     "/models/{name}/versions",
-    summary="Import a bundle as a version",
+    summary="Import a bundle or a bank as a version",
     status_code=201,
     openapi_extra=needs("train", requestBody={"required": True, **BINARY}),
 )
-async def import_bundle(
+async def import_version(
     request: Request,
     state: AppState,
     name: Annotated[Name, Path(**example("copy"))],
-    dataset: Annotated[Name | None, Query(description="Where the version will read learners' responses.")] = None,
+    query: Annotated[ImportQuery, Query()],
 ) -> Imported:
-    """The body is a file from `fairdiag train` or from `GET /models/{name}/versions/{n}/bundle`."""
+    """The body is a bundle, or a table of calibrated 1PL, 2PL or 3PL parameters with a row for each exercise.
+
+    A table needs `parameterisation`, `scaling`, `prior_mean` and `prior_sd`.
+    """
+    stated = query.model_dump(exclude={"dataset"}, exclude_none=True)
+    if stated and (absent := [field for field in BANK_FIELDS if field not in stated]):
+        raise InvalidRequestError(f"A table of parameters also needs `{'`, `'.join(absent)}` in the query.")
 
     def store(file: IO[bytes]) -> Imported:
-        draft = bundles.read_bundle(file)
+        if stated:
+            draft, ignored = bank_draft(file, BankOptions(**stated), max_bytes=state.settings.max_upload_bytes)
+        else:
+            draft, ignored = bundles.read_bundle(file), []
         with state.changing_names() as connection:
-            return Imported(**bundles.import_version(connection, name, draft, dataset))
+            return Imported(**bundles.import_version(connection, name, draft, query.dataset), ignored_columns=ignored)
 
     return await with_file(request, store)

@@ -1,27 +1,12 @@
-"""Models, versions and aliases."""
-
-from typing import Annotated
-
-from fastapi import Path
-from pydantic import BaseModel, ConfigDict
+"""Models and their versions."""
 
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery, body_examples, example
+from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery
 from app.services import registry
-from app.services.job_requests import Number
-from app.services.names import AliasName
 from app.services.paging import Page
 from app.services.registry import Model, Version
 
 router = keyed_router("Models")
-
-Alias = Annotated[AliasName, Path(**example("staging"))]
-
-
-class AliasRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    version: Number
 
 
 @router.get("/models", summary="List models", openapi_extra=needs("train"))
@@ -49,27 +34,9 @@ def read_version(state: AppState, name: DemoName, n: FirstNumber) -> Version:
         return Version.model_validate(registry.find_version(connection, name, n))
 
 
-@router.put("/models/{name}/aliases/{alias}", summary="Point an alias at a version", openapi_extra=needs("admin"))
-def set_alias(
-    state: AppState, name: DemoName, alias: Alias, body: Annotated[AliasRequest, body_examples(demo={"version": 2})]
-) -> Model:
-    """Moving `live` releases a version. Until then, `live` is the first fair version, or the first if none is fair."""
-    with state.changing_names() as connection:
-        return registry.set_alias(connection, name, alias, body.version)
-
-
-@router.delete(
-    "/models/{name}/aliases/{alias}", summary="Delete an alias", status_code=204, openapi_extra=needs("admin")
-)
-def delete_alias(state: AppState, name: DemoName, alias: Alias) -> None:
-    """Any but `live`."""
-    with state.changing_names() as connection:
-        registry.delete_alias(connection, name, alias)
-
-
 @router.delete("/models/{name}/versions/{n}", summary="Delete a version", status_code=204, openapi_extra=needs("admin"))
 def delete_version(state: AppState, name: DemoName, n: FirstNumber) -> None:
-    """Not one that an alias names. Its number is not used again, and fair versions built on it still serve."""
+    """Not one that an alias names or a session rests on. Its number is not used again."""
     with state.changing_names() as connection:
         registry.delete_version(connection, name, n)
 

@@ -1,12 +1,11 @@
 """Diagnoses, predictions and recommendations."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
-from pydantic_core import to_json
 
+from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import body_examples
 from app.api.state import state_of
@@ -16,8 +15,6 @@ from app.services.loaded import Loaded
 from app.services.serving_requests import BatchRequest, DiagnoseRequest, PredictRequest, RecommendRequest
 from app.services.tabular.predictions import predict_records
 from app.storage.database import Database
-
-Body = TypeVar("Body", DiagnoseRequest, BatchRequest, RecommendRequest, PredictRequest)
 
 router = keyed_router("Serving")
 
@@ -45,20 +42,20 @@ async def diagnose(request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE])
     state = state_of(request)
     loaded = state.versions.at_hand(body.model) if body.learner_id is None else None
     if loaded and len(body.responses or ()) + len(loaded.responses.concept_ids) <= QUICK:
-        return _json(diagnoses.diagnose(state.database, loaded, body))
-    return await _answer(request, body, diagnoses.diagnose)
+        return as_json(diagnoses.diagnose(state.database, loaded, body))
+    return await answer_with(request, body, diagnoses.diagnose)
 
 
 @_route("/diagnose/batch", "Diagnose many learners", diagnoses.Diagnoses)
 async def diagnose_batch(request: Request, body: Annotated[BatchRequest, BATCH]) -> Response:
     """In the order asked. An unknown learner gets an `error` in their place, and fails no one else."""
-    return await _answer(request, body, diagnoses.diagnose_batch)
+    return await answer_with(request, body, diagnoses.diagnose_batch)
 
 
 @_route("/diagnose/summary", "Summarise a class by concept", diagnoses.Summary)
 async def summarise(request: Request, body: Annotated[BatchRequest, CLASS]) -> Response:
     """The spread of mastery, and how many learners were assessed and are weak. Unknown learners are left out."""
-    return await _answer(request, body, diagnoses.summarise_learners)
+    return await answer_with(request, body, diagnoses.summarise_learners)
 
 
 @_route("/recommend", "Recommend the next exercises", predictions.Recommendations)
@@ -67,7 +64,7 @@ async def recommend(request: Request, body: Annotated[RecommendRequest, RECOMMEN
 
     Exercises that the learner has answered right are left out, and so are suspect ones unless `exercises` names them.
     """
-    return await _answer(request, body, predictions.recommend)
+    return await answer_with(request, body, predictions.recommend)
 
 
 @_route("/predict", "Predict answers or labels", Predictions)
@@ -79,13 +76,4 @@ async def predict(request: Request, body: Annotated[PredictRequest, PREDICT]) ->
             return predict_records(loaded, body.records or [])
         return predictions.predict_pairs(database, loaded, body.pairs)
 
-    return await _answer(request, body, work)
-
-
-async def _answer(request: Request, body: Body, work: Callable[[Database, Loaded, Body], object]) -> Response:
-    state = state_of(request)
-    return await run_in_threadpool(lambda: _json(work(state.database, state.versions.get(body.model), body)))
-
-
-def _json(answer: object) -> Response:
-    return Response(to_json(answer), media_type="application/json")
+    return await answer_with(request, body, work)

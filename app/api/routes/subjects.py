@@ -7,7 +7,7 @@ from app.api.parameters import AppState, DemoName, body_examples
 from app.services import erasure
 from app.services.erasure import Erased, ErasureRequest, Subject, SubjectRequest
 
-router = keyed_router("Datasets")
+router = keyed_router("Access and erasure")
 
 
 @router.post(
@@ -28,3 +28,19 @@ def erase(
     The embedded store is then rewritten, which takes time in proportion to its size, so send many ids in one call.
     """
     return erasure.erase(state.database, name, body.ids)
+
+
+@router.post("/models/{name}/subject-access", summary="Export one learner's sessions", openapi_extra=needs("admin"))
+def export_sessions(
+    state: AppState, name: DemoName, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
+) -> Subject:
+    """For versions with no dataset, such as an imported bank. A dataset's call covers the others."""
+    return erasure.export_from_model(state.database, name, body.id)
+
+
+@router.post("/models/{name}/erasures", summary="Erase learners' sessions", openapi_extra=needs("admin"))
+def erase_sessions(
+    state: AppState, name: DemoName, body: Annotated[ErasureRequest, body_examples(demo={"ids": ["u0017"]})]
+) -> Erased:
+    """For versions with no dataset, such as an imported bank. A dataset's call covers the others."""
+    return erasure.erase_from_model(state.database, name, body.ids)

@@ -5,6 +5,7 @@ from typing import IO
 from app.core.cognitive.bank import bank_model
 from app.core.cognitive.model import Model
 from app.core.cognitive.scale import Normal
+from app.services.registry import Draft
 from app.tables.bank import BankFile, BankOptions
 
 
@@ -13,3 +14,13 @@ def read_bank(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tuple
     bank, prior = BankFile.read(file, options, max_bytes=max_bytes), Normal(options.prior_mean, options.prior_sd)
     model = bank_model(bank.exercise_ids, bank.slope, bank.intercept, bank.guessing, prior, bank.q_pairs)
     return model, bank.ignored_columns
+
+
+def bank_draft(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tuple[Draft, list[str]]:
+    """The same, as a version."""
+    model, ignored = read_bank(file, options, max_bytes=max_bytes)
+    stated = options.model_dump(include={"parameterisation", "scaling", "prior_mean", "prior_sd"})
+    size = {"exercises": len(model.exercise_ids), "concepts": len(model.backbone.q_matrix.concept_ids)}
+    return Draft(
+        "responses", False, {"backbone": model.backbone.name, **stated}, {"data": size}, model.to_bytes()
+    ), ignored

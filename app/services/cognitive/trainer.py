@@ -58,10 +58,16 @@ class ResponseTrainer(Trainer):
     def scorer(content: bytes) -> ResponseScorer:
         return ResponseScorer(content)
 
-    def pretrain(self, options: PretrainOptions, progress: Progress) -> Draft:
+    def pretrain(self, options: PretrainOptions, progress: Progress, live: Draft | None = None) -> Draft:
         cohort = self.cohort
         made = training.pretrain(
-            cohort, backbone=options.backbone, seed=options.seed, half_life=options.half_life, progress=progress
+            cohort,
+            backbone=options.backbone,
+            seed=options.seed,
+            half_life=options.half_life,
+            link_to=Model.from_bytes(live.content) if live and options.link else None,
+            fix_old_exercises=options.fix_old_exercises,
+            progress=progress,
         )
         settings = {
             "backbone": made.selection.backbone,
@@ -70,6 +76,7 @@ class ResponseTrainer(Trainer):
             "repeats": cohort.repeats,
             "half_life": made.recency.half_life,
             "half_life_rule": made.recency.rule,
+            "linked": made.link is not None and made.link.linked,
         }
         size = {
             "learners": len(cohort.learner_ids),
@@ -82,6 +89,7 @@ class ResponseTrainer(Trainer):
             "data": size,
             "held_out": asdict(made.held_out),
             "backbone_trials": [asdict(trial) for trial in made.selection.candidates],
+            "link": made.link and asdict(made.link),
             "half_life_trials": [asdict(trial) for trial in made.recency.trials],
         }
         return Draft(self.kind, False, settings, figures, made.model.to_bytes())
@@ -89,7 +97,7 @@ class ResponseTrainer(Trainer):
     def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups:
         settings: dict[str, Any] = {"k": options.k or 2, "solver": options.solver, "seed": options.seed}
         model = Model.from_bytes(base.content, self.device)
-        found = training.infer_groups(model, self._cohort_for(model), progress=progress, **settings)
+        found = training.infer_groups(model, self.cohort, progress=progress, **settings)
         summary = {name: value for name, value in vars(found).items() if name != "group"}
         membership = found.group.cpu()[:, None] == torch.arange(settings["k"])
         return Groups(self.cohort.learner_ids, membership.numpy(), settings | summary)
@@ -99,7 +107,7 @@ class ResponseTrainer(Trainer):
         model = Model.from_bytes(base.content, self.device)
         made = (fair_train_published if options.method == "fairwisa-published" else training.fair_train)(
             model,
-            self._cohort_for(model),
+            self.cohort,
             torch.as_tensor(groups.membership.argmax(1), device=self.device),
             alpha=options.alpha,
             max_relative_auc_loss=budget_of(options),
@@ -119,12 +127,3 @@ class ResponseTrainer(Trainer):
         return replace(
             fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures), learners=learners
         )
-
-    def _cohort_for(self, model: Model) -> Cohort:
-        """With the model's exercise indexes. Erasing a learner can take an exercise out of the log."""
-        if model.exercise_ids == self.cohort.exercise_ids:
-            return self.cohort
-        place, responses = {name: index for index, name in enumerate(model.exercise_ids)}, self.cohort.responses
-        index = responses.exercise.new_tensor([place[name] for name in self.cohort.exercise_ids])
-        responses = replace(responses, exercise=index[responses.exercise], exercise_count=len(place))
-        return replace(self.cohort, exercise_ids=model.exercise_ids, responses=responses)

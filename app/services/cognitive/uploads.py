@@ -1,14 +1,27 @@
 """Uploads of response logs and Q-matrices."""
 
 import hashlib
+import io
 import json
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
 from app.services import audit_trail, datasets
 from app.services.datasets import QMatrixSize
-from app.services.uploads import Batches, Content, Receipt, Upload, advance, open_dataset, remembered_options, store
+from app.services.loaded import Loaded
+from app.services.uploads import (
+    Batches,
+    Content,
+    Receipt,
+    Upload,
+    advance,
+    open_dataset,
+    remembered_options,
+    store,
+    store_small,
+)
 from app.storage import blobs, packs
 from app.storage.database import Database
 from app.storage.schema import q_matrices, q_matrix_chunks, response_packs
@@ -39,6 +52,21 @@ def add_responses(database: Database, upload: Upload, options: ResponseOptions) 
         max_bytes=upload.max_bytes,
         appending=appending,
     )
+    kept = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
+    return store(database, upload, _content(log, remembered, kept))
+
+
+def log_response(connection: Connection, loaded: Loaded, learner_id: str, exercise_id: str, correct: bool) -> None:
+    """One answer of an adaptive test, as an upload to its version's dataset, unless that has been deleted."""
+    dataset = datasets.look_up(connection, loaded.dataset or "", lock=True)
+    if dataset is not None and dataset["id"] == loaded.dataset_id:
+        event = {"learner_id": learner_id, "exercise_id": exercise_id, "correct": correct}
+        upload, plain = Upload(dataset["name"], io.BytesIO(json.dumps(event).encode()), 1 << 16), ResponseOptions()
+        log = ResponseFile.read(upload.file, plain, plain, max_bytes=upload.max_bytes)
+        store_small(connection, dataset["id"], upload, _content(log, {}, {}))
+
+
+def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
     receipt = ResponsesReceipt(
         rows=len(log.learner),
         learners=len(log.learner_ids),
@@ -69,10 +97,7 @@ def add_responses(database: Database, upload: Upload, options: ResponseOptions) 
         if new := [pair for pair in log.q_pairs if pair[0] not in tagged]:
             _store_q_matrix(connection, dataset_id, sequence, sorted(known + new))
 
-    kept = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
-    return store(
-        database, upload, Content("responses", receipt, remembered, kept, digest, response_packs, rows, add_concepts)
-    )
+    return Content("responses", receipt, remembered, options, digest, response_packs, rows, add_concepts)
 
 
 def set_q_matrix(database: Database, upload: Upload, options: QMatrixOptions) -> QMatrixReceipt:

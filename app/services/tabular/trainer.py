@@ -33,6 +33,7 @@ class RecordTrainer(Trainer):
         "solver": (),
         "repeats": (),
         "half_life": (),
+        "fix_old_exercises": (),
     }
 
     def __init__(self, records: Records, ids: list[str], layout: Layout, device: torch.device) -> None:
@@ -54,7 +55,7 @@ class RecordTrainer(Trainer):
     def scorer(content: bytes) -> Scorer:
         return Scorer(Model.from_bytes(content))
 
-    def pretrain(self, options: PretrainOptions, progress: Progress) -> Draft:
+    def pretrain(self, options: PretrainOptions, progress: Progress, live: Draft | None = None) -> Draft:
         made = training.pretrain(
             self.records, backbone=options.backbone, seed=options.seed, device=self.device, progress=progress
         )

@@ -1,0 +1,79 @@
+"""Comparing versions, and moving aliases between them."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import Path, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, DemoName, PageQuery, body_examples, example
+from app.core.cognitive.comparison import Comparison
+from app.services import releases
+from app.services.audit_trail import Event
+from app.services.cognitive.comparing import compare_versions
+from app.services.job_requests import Number
+from app.services.names import AliasName, Name
+from app.services.paging import Page
+from app.services.registry import Model
+
+router = keyed_router("Releases")
+
+ALIAS = "/models/{name}/aliases/{alias}"
+Alias = Annotated[AliasName, Path(**example("staging"))]
+MOVES = body_examples(base={"version": 1}, fair={"version": 2})
+
+
+class AliasRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Number
+
+
+class ComparisonQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    first: Name = Field("live", description="A version's number or an alias.")
+    second: Name = Field(examples=["1"])
+    dataset: Name | None = Field(None, description="By default, the second version's.")
+
+
+@router.get("/models/{name}/comparison", summary="Compare two versions", openapi_extra=needs("train"))
+async def compare(state: AppState, name: DemoName, query: Annotated[ComparisonQuery, Query()]) -> Comparison:
+    """Of a model for response logs: on the same held-out responses, with how far learners' scores move."""
+
+    def work() -> Comparison:
+        first, second = (state.versions.get(f"{name}@{label}") for label in (query.first, query.second))
+        return compare_versions(state.database, first, second, query.dataset)
+
+    return await to_thread.run_sync(work, limiter=state.large_work)
+
+
+@router.put(ALIAS, summary="Point an alias at a version", openapi_extra=needs("admin"))
+def set_alias(state: AppState, name: DemoName, alias: Alias, body: Annotated[AliasRequest, MOVES]) -> Model:
+    """Moving `live` releases a version. Until then, `live` is the first fair version, or the first if none is fair.
+
+    Every replica follows within a second, and sessions that have begun keep their version.
+    """
+    with state.changing_names() as connection:
+        return releases.set_alias(connection, name, alias, body.version)
+
+
+@router.get(f"{ALIAS}/history", summary="List an alias's moves, newest first", openapi_extra=needs("admin"))
+def list_moves(state: AppState, name: DemoName, alias: Alias, paging: PageQuery) -> Page[Event]:
+    with state.database.read() as connection:
+        return releases.list_moves(connection, name, alias, paging)
+
+
+@router.post(f"{ALIAS}/rollback", summary="Undo an alias's last move", openapi_extra=needs("admin"))
+def roll_back(state: AppState, name: DemoName, alias: Alias) -> Model:
+    """This is a move too, so a second call undoes the first."""
+    with state.changing_names() as connection:
+        return releases.roll_back(connection, name, alias)
+
+
+@router.delete(ALIAS, summary="Delete an alias", status_code=204, openapi_extra=needs("admin"))
+def delete_alias(state: AppState, name: DemoName, alias: Alias) -> None:
+    """Any but `live`."""
+    with state.changing_names() as connection:
+        releases.delete_alias(connection, name, alias)

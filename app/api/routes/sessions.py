@@ -1,0 +1,77 @@
+"""Adaptive tests."""
+
+from typing import Annotated
+
+from fastapi import Path, Request, Response
+
+from app.api.answering import answer_with, as_json
+from app.api.guard import keyed_router, needs
+from app.api.parameters import AppState, body_examples, example
+from app.services.cognitive import sessions
+from app.services.cognitive.session_shapes import (
+    Answered,
+    NextRequest,
+    Progress,
+    SessionRequest,
+    SessionState,
+    Transcript,
+)
+
+router = keyed_router("Adaptive tests")
+
+SessionId = Annotated[str, Path(max_length=64, pattern=r"^\w+$", description="From POST /sessions.", **example("ID"))]
+START = body_examples(
+    fixed_length={"model": "demo", "max_exercises": 20},
+    pass_or_fail={"model": "demo", "learner_id": "u0017", "cut_score": 0.5, "max_exposure": 0.5},
+)
+NEXT = body_examples(demo={"model": "demo", "responses": [{"exercise_id": "e04", "correct": 1}], "max_exercises": 20})
+ANSWER = body_examples(demo={"exercise_id": "NEXT_EXERCISE_ID", "correct": 1})
+
+
+@router.post(
+    "/sessions", summary="Start a test", status_code=201, response_model=SessionState, openapi_extra=needs("sessions")
+)
+async def start_session(request: Request, body: Annotated[SessionRequest, START]) -> Response:
+    """It stays on the version that it begins on. Settings that cannot be met are refused now."""
+    return await answer_with(request, body, sessions.start, status=201)
+
+
+@router.post(
+    "/sessions/{id}/responses",
+    summary="Answer the exercise being asked",
+    response_model=SessionState,
+    openapi_extra=needs("sessions"),
+)
+def answer_session(state: AppState, id: SessionId, body: Annotated[Answered, ANSWER]) -> Response:
+    """Sending an answer again changes nothing. Any other answer to an exercise that is not being asked gets 409."""
+    return as_json(sessions.answer(state.database, state.versions, id, body))
+
+
+@router.get("/sessions/{id}", summary="Resume a test", response_model=SessionState, openapi_extra=needs("sessions"))
+def read_session(state: AppState, id: SessionId) -> Response:
+    return as_json(sessions.read(state.database, state.versions, id))
+
+
+@router.get("/sessions/{id}/transcript", summary="Read a test's transcript", openapi_extra=needs("sessions"))
+def read_transcript(state: AppState, id: SessionId) -> Transcript:
+    """Each exercise, answer, estimate and setting. A finished test's is kept, and so is its version."""
+    with state.database.read() as connection:
+        return sessions.transcript(connection, id)
+
+
+@router.delete("/sessions/{id}", summary="Delete a session", status_code=204, openapi_extra=needs("admin"))
+def delete_session(state: AppState, id: SessionId) -> None:
+    """With its transcript. Answers that it logged stay in the dataset."""
+    with state.database.write() as connection:
+        sessions.delete_session(connection, id)
+
+
+@router.post(
+    "/next-exercise",
+    summary="Choose the next exercise, with no session",
+    response_model=Progress,
+    openapi_extra=needs("sessions"),
+)
+async def next_exercise(request: Request, body: Annotated[NextRequest, NEXT]) -> Response:
+    """For services that keep their own state. Nothing is stored. Name a version by number, so that it cannot change."""
+    return await answer_with(request, body, sessions.next_exercise)
