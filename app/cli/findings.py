@@ -1,6 +1,8 @@
 """A command's findings, as JSON or tables on standard output and as a page in a file."""
 
+import io
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -36,6 +38,8 @@ def showing(html: Path | None, *inputs: Path | None, as_json: bool) -> Iterator[
 
 
 def _print(page: Page) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a group's name may be outside the terminal's encoding
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = PIPED_WIDTH

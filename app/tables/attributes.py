@@ -174,7 +174,9 @@ def _names(text: str) -> list[str]:
 
 def _attribute(table: Table, column: Column, options: AttributeOptions) -> Attribute:
     """By row. `Female` and `female` are one level, under the spelling that sorts first."""
-    values = categories(column)
+    values, accounting = categories(column), pc.match_substring_regex(column.levels, r"^(\([\d.,]+\)|[\d.,]*\d-)$")
+    if len(values.dictionary) > MOST_CODES:
+        table.refuse(column, accounting, "has a negative number written as (2) or 2-. Write it as -2.")
     if len(values.dictionary) > MOST_CODES and infer_type(table, column, options.decimal) == "numeric":
         found = numbers(table, column, options.decimal, "Correct it, or leave the cell empty.")
         return Attribute.in_bands(column.name, found, options.bands)

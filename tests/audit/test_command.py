@@ -94,6 +94,7 @@ def test_records_with_no_ids_join_by_row(fairdiag, write):
     [
         ("a.csv", "learner_id,gender\n1,f\n2,m\n", "", "None of the 200 ids"),
         ("a.csv", "learner_id,gender\n001,f\n002,m\n001,m\n", "", "Line 4: this id has another `gender`"),
+        ("a.csv", "learner_id,escs\n" + "".join(f"{n:03},({n})\n" for n in range(20)), "", "Write it as -2"),
         ("a.csv", "learner_id\n001\n", "", "no column of groups"),
         ("a.csv", None, "--attribute race", "no column `race`"),
         ("a.csv", None, "--intersect gender", "two or more columns"),

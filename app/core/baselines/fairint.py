@@ -1,15 +1,15 @@
 """The defaults for records and FairInt as published, through the code that serves them."""
 
 from functools import partial
-from typing import Any
 
 from torch import Tensor
 
 from app.core.comparison.bench import Informed, Method
 from app.core.comparison.records import RecordBench
 from app.core.tabular import training
+from app.core.tabular.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT
 
-ALPHAS = (0, 4, 16, 64, 256)
+ALPHAS = (0, 8, 16, 32, 64, 128)
 WEIGHTS = (0, 0.03, 0.3, 3)
 
 
@@ -32,13 +32,23 @@ def default(
     return bench.logits(made.model)
 
 
-def published(bench: RecordBench, levels: Tensor, value: float, weight: str = "alpha") -> Tensor:
-    """With the other weight at its default."""
-    given: dict[str, Any] = {weight: value}
+def published(
+    bench: RecordBench, levels: Tensor, prediction: float = PREDICTION_WEIGHT, interaction: float = INTERACTION_WEIGHT
+) -> Tensor:
     made = training.fair_train_with_attribute(
-        bench.model, bench.train, levels.cpu().numpy(), device=bench.device, **given
+        bench.model,
+        bench.train,
+        levels.cpu().numpy(),
+        alpha=prediction,
+        interaction_weight=interaction,
+        device=bench.device,
     )
     return bench.logits(made.model)
+
+
+def scaled(bench: RecordBench, levels: Tensor, factor: float) -> Tensor:
+    """Both of the paper's weights at `factor` times their defaults."""
+    return published(bench, levels, factor * PREDICTION_WEIGHT, factor * INTERACTION_WEIGHT)
 
 
 def autoint(bench: RecordBench, _: float) -> Tensor:
@@ -49,11 +59,13 @@ AUTOINT = Method("autoint", "AutoInt, with no fairness term", autoint)
 SHIPPED = Method[RecordBench]("default", "The default, choosing its own alpha", lambda bench, _: default(bench, None))
 DEFAULT = Method("fairint", "FairInt on pseudo-groups (the default)", default, "alpha", ALPHAS)
 PENALTY = Method("penalty", "The penalty alone", partial(default, method="penalty"), "alpha", ALPHAS)
-PUBLISHED = Informed("fairint-published", "FairInt as published", published, "lambda_FC", (0, 0.05, 0.15, 0.4))
+PUBLISHED = Informed("fairint-published", "FairInt as published", scaled, "weights x", (0, 0.1, 0.3, 1))
 SWEEPS: list[Method[RecordBench] | Informed[RecordBench]] = [
     Method("k", "fairint within the budget", lambda bench, k: default(bench, None, k=int(k)), "k", (1, 4, 16, 64)),
     Method("alpha", "fairint", default, "alpha", (1, 4, 16, 64, 256)),
     Method("weights", "fairint within the budget", lambda b, w: default(b, None, interaction=w), "lambda_IFC", WEIGHTS),
     Informed("weights", "fairint-published", published, "lambda_FC", WEIGHTS),
-    Informed("weights", "fairint-published", partial(published, weight="interaction_weight"), "lambda_IFC", WEIGHTS),
+    Informed(
+        "weights", "fairint-published", lambda b, levels, w: published(b, levels, interaction=w), "lambda_IFC", WEIGHTS
+    ),
 ]
