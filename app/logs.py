@@ -16,7 +16,9 @@ def set_up(format: str) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     else:
         names = {"levelname": "level", "name": "logger"}
-        handler.setFormatter(JsonFormatter(["levelname", "name", "message"], rename_fields=names, timestamp=True))
+        handler.setFormatter(
+            JsonFormatter(["levelname", "name", "process", "message"], rename_fields=names, timestamp=True)
+        )
     handler.addFilter(_with_request_id)
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)

@@ -1,9 +1,7 @@
-import os
-
 import pytest
 import torch
 
-from tests.support.servers import program, running_postgres
+from tests.support.servers import running_postgres
 
 pytest.register_assert_rewrite("tests.support.service")
 torch.set_num_threads(1)  # the tests' tensors are small, and servers run beside them
@@ -11,9 +9,6 @@ torch.set_num_threads(1)  # the tests' tensors are small, and servers run beside
 
 @pytest.fixture(scope="session")
 def postgres():
-    if not (program("initdb") and program("redis-server")):
-        reason = "NOT TESTED ON POSTGRESQL AND REDIS: install both (initdb and redis-server) to run these tests"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     with running_postgres() as server:
         yield server
 

@@ -12,11 +12,11 @@ def new_service(new_database, tmp_path_factory):
     """Starts a service of its own: embedded, or on PostgreSQL and Redis."""
 
     @contextmanager
-    def start(*options, **settings):
+    def start(*options, home=None, **settings):
         url = new_database()
         with running_redis() if url else nullcontext() as broker:
-            settings = {"database_url": url, "broker_url": broker, **settings}
-            with Service(tmp_path_factory.mktemp("home"), *options, **settings) as service:
+            settings = {"database_url": url, "broker_url": broker and broker.url, **settings}
+            with Service(home or tmp_path_factory.mktemp("home"), *options, **settings) as service:
                 yield service
 
     return start

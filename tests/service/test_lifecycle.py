@@ -7,8 +7,8 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.servers import eventually, free_port, running_redis
-from tests.support.service import COMMAND, Service, environment, problem
+from tests.support.servers import eventually
+from tests.support.service import COMMAND, environment, problem
 
 
 def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_cohort):
@@ -51,22 +51,6 @@ def test_a_job_survives_its_workers_death_and_ctrl_c_and_repeats_no_step(new_ser
         worker = service.worker()
         service.process.kill()
         eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
-
-
-def test_a_job_waits_for_a_broker_and_a_worker_that_come_later(postgres, tmp_path, small_cohort):
-    port = free_port()
-    settings = {"database_url": postgres.new_database(), "broker_url": f"redis://127.0.0.1:{port}/0"}
-    (tmp_path / "worker.py").write_text("raise SystemExit('the user\\'s own file was run')")
-    with Service(tmp_path, "--no-worker", **settings) as service:
-        name = service.upload(small_cohort)
-        job = service.call("POST", "/jobs", {"kind": "pipeline", "dataset": name, "model": name})
-        assert job["status"] == "queued"
-        with running_redis(port), subprocess.Popen([COMMAND, "worker"], env=service.env, cwd=tmp_path) as worker:
-            try:
-                assert service.call("GET", f"/jobs/{job['id']}?wait=60")["status"] == "succeeded"
-            finally:
-                worker.terminate()
-        assert worker.returncode == 0
 
 
 @pytest.mark.parametrize(

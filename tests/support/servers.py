@@ -7,10 +7,11 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 import redis
 
 
@@ -24,63 +25,93 @@ def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.02)
+        time.sleep(0.03)
     return value
 
 
 def program(name):
     """Debian keeps PostgreSQL's server programs off the PATH."""
-    return shutil.which(name) or max(map(str, Path("/usr/lib/postgresql").glob(f"*/bin/{name}")), default=None)
+    found = shutil.which(name) or max(map(str, Path("/usr/lib/postgresql").glob(f"*/bin/{name}")), default=None)
+    if found is None:
+        reason = f"NOT TESTED ON POSTGRESQL AND REDIS: `{name}` is missing. Install both to run these tests."
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return found
 
 
 class Postgres:
-    def __init__(self, port):
-        self.url = f"postgresql://fairdiag@127.0.0.1:{port}"
+    def __init__(self, folder, user, durable):
+        self.folder, self.user, self.port = folder, user, free_port()
+        self.url = f"postgresql://fairdiag@127.0.0.1:{self.port}"
+        self.options = f"-h 127.0.0.1 -p {self.port} -k {folder} -c fsync={durable}"
 
-    def new_database(self):
-        name = f"test_{uuid.uuid4().hex}"
+    def run(self, name, *arguments):
+        command = [program(name), "-D", f"{self.folder}/data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def start(self):
+        self.run("pg_ctl", "start", "-l", f"{self.folder}/log", "-o", self.options)
+
+    def crash(self):
+        self.run("pg_ctl", "stop", "-m", "immediate")
+
+    def new_database(self, name=None):
+        name = name or f"test_{uuid.uuid4().hex}"
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{self.url}/{name}"
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(durable=False):
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-
-        def run(name, *arguments):
-            command = [program(name), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
-
-        run("initdb", "--username=fairdiag", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        port = free_port()
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off")
+        server = Postgres(folder, user, durable)
+        server.run("initdb", "--username=fairdiag", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        server.start()
         try:
-            yield Postgres(port)
+            yield server
         finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+            server.crash()
+
+
+class Redis:
+    def __init__(self, folder, password, options):
+        self.folder, self.options, self.port = folder, options, free_port()
+        self.url = f"redis://:{password or ''}@127.0.0.1:{self.port}/0"
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None)
+
+    def start(self):
+        command = [
+            program("redis-server"),
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--save",
+            "",
+            *self.options,
+        ]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
+
+        def answers():
+            with suppress(redis.ConnectionError):
+                return self.client.ping()
+
+        eventually(answers)
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
 
 
 @contextmanager
-def running_redis(port=None):
-    port = port or free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server,
-    ):
-
-        def answers():
-            try:
-                return redis.Redis("127.0.0.1", port, retry=None).ping()
-            except redis.ConnectionError:
-                return False
-
+def running_redis(password=None, options=()):
+    with tempfile.TemporaryDirectory() as folder:
+        server = Redis(folder, password, options)
+        server.start()
         try:
-            eventually(answers)
-            yield f"redis://127.0.0.1:{port}/0"
+            yield server
         finally:
-            server.kill()
+            server.crash()

@@ -44,8 +44,8 @@ def problem(answer, status, *words):
 
 class Service:
     def __init__(self, home, *options, **settings):
-        self.home, self.options, self.env = Path(home), options, environment(home, **settings)
-        self.port = free_port()
+        self.home, self.env, self.port = Path(home), environment(home, **settings), free_port()
+        self.command = [COMMAND, "serve", "--port", str(self.port), *options]
         self.url = f"http://127.0.0.1:{self.port}"
         headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
         self.client = httpx.Client(base_url=self.url, headers=headers, timeout=600, trust_env=False)
@@ -59,12 +59,16 @@ class Service:
         self.client.close()
 
     def start(self):
+        self.launch()
+        self.await_ready()
+
+    def launch(self):
         with (self.home / "serve.log").open("ab") as log:
-            command = [COMMAND, "serve", "--port", str(self.port), *self.options]
             self.process = subprocess.Popen(
-                command, env=self.env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
+                self.command, env=self.env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
             )
 
+    def await_ready(self):
         def ready():
             assert self.process.poll() is None, self.log()
             with suppress(httpx.TransportError):
