@@ -14,7 +14,7 @@ from app.core.tabular.sample import Sample
 
 LEAST_RARER = 100
 """A loss of AUC is as certain as the rarer label is common. Under this count, no budget can be verified."""
-CAUTION = 5.0
+CAUTION = 8.0
 """This, over the root of the rarer label's count, is the share of the budget that is left for sampling error."""
 
 JudgedOn = Literal["held_out", "all_records"]

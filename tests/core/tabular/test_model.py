@@ -84,7 +84,6 @@ def test_cut_flipped_and_foreign_bytes_are_refused(fair):
         (lambda header, sections: header["fair"]["columns"].append(99), "names a column"),
         (lambda header, sections: header.update(threshold=2), "out of range"),
         (lambda header, sections: header.update(backbone="forest"), "another program"),
-        (lambda header, sections: header.update(format=99), "newer release"),
     ],
 )
 def test_a_bundle_that_is_wrong_under_a_right_checksum_is_refused(fair, change, cause):
@@ -92,3 +91,9 @@ def test_a_bundle_that_is_wrong_under_a_right_checksum_is_refused(fair, change, 
     change(header, sections)
     with pytest.raises(ValueError, match=cause):
         Model.from_bytes(bundles.pack({**header, "digest": digest(header, sections)}, sections))
+
+
+def test_a_newer_format_is_told_apart_from_damage(base):
+    header, sections = bundles.unpack(base.model.to_bytes(), CPU)
+    with pytest.raises(bundles.NewerFormatError):
+        Model.from_bytes(bundles.pack({**header, "format": bundles.FORMAT + 1}, sections))
