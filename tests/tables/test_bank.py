@@ -1,7 +1,6 @@
 import io
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 from scipy.integrate import simpson
@@ -18,7 +17,7 @@ from app.core.cognitive.training import infer_groups
 from app.core.errors import UnsuitableDataError
 from app.problems import UnreadableFileError
 from app.services.cognitive.banks import read_bank
-from app.services.cognitive.exercises import list_exercises
+from app.services.cognitive.exercises import exercise_table
 from app.tables.bank import BankOptions
 from app.tables.writing import as_file
 from tests.support.banks import answered, bank
@@ -70,23 +69,23 @@ def test_a_bank_keeps_its_own_scale_everywhere():
     other = AdaptiveTest(scaled, Rules(cut_score=550, target_standard_error=80)).step(ANSWERS)
     assert (other.ability, other.standard_error) == pytest.approx((500 + 100 * one.ability, 100 * one.standard_error))
     assert (other.stop_reason, other.pass_probability) == ("standard_error", pytest.approx(one.pass_probability))
-    listed = list_exercises(scaled, slice(None))
-    assert [row.difficulty for row in listed] == pytest.approx(500 + 100 * B, abs=1e-3)
-    assert not any(row.thin or row.suspect or row.response_count for row in listed)
+    listed = exercise_table(scaled).to_pydict()
+    assert listed["difficulty"] == pytest.approx(500 + 100 * B, abs=1e-3)
+    assert not any(listed["thin"] + listed["suspect"] + listed["response_count"])
     assert [one.exercise for one in recommend(scaled, evidence_of(ANSWERS))] == [3, 2]
 
 
 @pytest.mark.parametrize("parameterisation", ["difficulty", "intercept"])
 def test_an_exported_list_of_exercises_reads_back(parameterisation):
     text = "item,a,b,c,skill\n-7,1.2,0.5,0.2,=x\n-7,1.2,0.5,0.2,Brüche [1/2]\n007,0.9,-1,,\n7,1,2,0.1,=x\n"
-    listed = list_exercises(read(text), slice(None))
-    assert [(row.exercise_id, row.concepts) for row in listed] == [
+    listed = exercise_table(read(text))
+    assert [(row["exercise_id"], row["concepts"]) for row in listed.to_pylist()] == [
         ("-7", ["=x", "Brüche [1/2]"]),
         ("007", []),
         ("7", ["=x"]),
     ]
-    exported = b"".join(as_file([pa.Table.from_pylist([dict(row) for row in listed])], "csv")).decode()
-    assert list_exercises(read(exported, parameterisation=parameterisation), slice(None)) == listed
+    exported = b"".join(as_file([listed], "csv")).decode()
+    assert exercise_table(read(exported, parameterisation=parameterisation)) == listed
 
 
 @pytest.mark.parametrize(
