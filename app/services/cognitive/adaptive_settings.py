@@ -91,7 +91,10 @@ def answers_of(scorer: Scorer, responses: Iterable[tuple[str, bool]]) -> list[tu
 
 def usage_of(scorer: Scorer, sessions: int, exposures: Mapping[str, int]) -> Usage:
     """From counts by exercise id. An exercise that is not there has not been asked."""
-    return Usage(sessions, np.array([exposures.get(name, 0) for name in scorer.model.exercise_ids]))
+    index = scorer.exercise_index
+    counts = np.zeros(len(index) + 1, np.int64)  # the last place takes exercises of other versions
+    counts[[index.get(name, -1) for name in exposures]] = list(exposures.values())
+    return Usage(sessions, counts[:-1])
 
 
 def _indexes(field: str, names: Iterable[str], index: Mapping[str, int], what: str) -> tuple[int, ...]:
