@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import IO, Literal, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from pydantic import Field, FiniteFloat, field_validator
 
 from app.problems import UnreadableFileError
@@ -22,6 +23,7 @@ GUESSING_NAMES = ("guessing", "guess", "pseudo_guessing", "lower_asymptote", "c"
 UPPER_NAMES = ("upper_asymptote", "upper", "u", "d")
 FURTHER_NAMES = ("a2", "b2", "d2")
 SEVERAL_CONCEPTS = "concepts"  # the column of an exported list of exercises, which has `|` between them
+SUMMARY = r"^((grand )?totals?|sum|mean|average|median|sd|min|max):?$"
 LARGEST = 1e6
 
 
@@ -73,6 +75,8 @@ class BankFile:
         if not rows.any():
             raise UnreadableFileError("The file has no row of parameters. Give one for each exercise.")
         _refuse_other_models(table, rows, options.decimal)
+        ids, fault = table.columns["exercise"], "names a summary, not an exercise. Remove the row, or rename it."
+        table.refuse(ids, pc.match_substring_regex(ids.levels, SUMMARY, ignore_case=True), fault, rows)
         names, exercise = table.ids("exercise", rows)
         values = _parameters(table, rows, options)
         first = np.unique(exercise, return_index=True)[1]

@@ -97,6 +97,7 @@ def test_an_exported_list_of_exercises_reads_back(parameterisation):
         ("item,a,b,c,d\nx,1,0,0.1,0.95\n", {}, "Line 2: column `d` is an upper asymptote"),
         ("item,a1,a2,d\nx,1,0.4,0\n", {"parameterisation": "intercept"}, "second dimension"),
         ("item,a,b\nx,1,0\nx,1,0.5\n", {}, "Line 3: an earlier row"),
+        ("item,a,b\nx,1,0\nTotal,1,0\n", {}, "Line 3: column `item` names a summary"),
         ("item,disc,b\nx,1.3,0\n", {}, "`slope=NAME`"),
         ("item,a,d\nx,1,0\n", {}, "no column `difficulty`"),
         ("item,a,b,c\nx,1,0,0.2\n", {"irt_model": "2PL"}, "holds a 3PL"),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import rankdata
 from torch import Tensor
 
@@ -113,7 +114,12 @@ def compare(first: Model, second: Model, cohort: Cohort, progress: Progress = ig
 
 
 def _run(
-    model: Model, exercise_ids: list[str], attempts: Attempts, judged: np.ndarray, learners: int, progress: Progress
+    model: Model,
+    exercise_ids: list[str],
+    attempts: Attempts,
+    judged: NDArray[np.bool_],
+    learners: int,
+    progress: Progress,
 ) -> tuple[HeldOut, Responses, Diagnoses]:
     """The twin's predictions for the judged responses, and the version's own diagnoses from all responses."""
     scorer = Scorer(model)
