@@ -54,6 +54,7 @@ def audit(
     pass_mark: Annotated[float | None, option("The least score that counts as right.", READING)] = None,
     probability: Annotated[str | None, option("Judge this column of chances, not `predicted`.", READING)] = None,
     threshold: Annotated[float | None, option("Judge the chances at this threshold, not `predicted`.", READING)] = None,
+    time: flags.Time = None,
     day_first: flags.DayFirst = None,
     layout: flags.Layout = None,
     decimal: flags.Decimal = None,

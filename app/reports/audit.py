@@ -46,7 +46,7 @@ def audit_page(found: Document) -> Page:
     source, attributes = found["source"], found["attributes"]
     answers = [_widest(attributes), _change(found) if "base" in found else _accuracy(found), _coverage(found)]
     if "gate" in found:
-        answers[2:] = [_gate(found["gate"])]
+        answers[2:] = [_gate(found["gate"], answers[2].text)]
     overview: list[Part] = [
         f"{MEANINGS} In brackets are 95% intervals, from {found['resamples']:,} resamples of people."
     ]
@@ -137,11 +137,11 @@ def _coverage(found: Document) -> Answer:
     return Answer("Who is covered?", text + (f" Groups too small to judge: {small:,}." if small else ""))
 
 
-def _gate(gate: Document) -> Answer:
+def _gate(gate: Document, coverage: str) -> Answer:
     question = f"Is every gap within {gate['max_gap']:g}?"
     what = {"value": "estimate", "low": "interval's low end", "high": "interval's high end"}[gate["on"]]
     if gate["passed"]:
-        return Answer(question, f"Yes, for EO and NEO on every attribute, going by each {what}.", "good")
+        return Answer(question, f"Yes, for EO and NEO on every attribute, going by each {what}. {coverage}", "good")
     failures = (
         f"{METRICS[one['metric']]} by {one['attribute']} "
         + ("cannot be judged" if one["gap"] is None else f"is {one['gap']:.4f}")
