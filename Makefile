@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test install lint
+.PHONY: run test install lint bench
 
 run: install
 	$(BIN)/fairdiag serve --demo
@@ -21,4 +21,16 @@ lint: install
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fairdiag needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# make bench DATA=folder [ONLY=name]: see docs/benchmarks.md
+ONLY ?= pretraining backbones records audit evidence adaptive uploads soak
+
+bench: install .venv-peers/installed
+	$(if $(DATA),,$(error Give the folder of data sets as DATA=...))
+	$(foreach name,$(ONLY),$(BIN)/python -m benchmarks.$(name) $(DATA) &&) true
+
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --constraint constraints.txt --requirement $<
 	touch $@

@@ -1,18 +1,8 @@
-"""Measures every backbone's accuracy, intervals and speed, and prints Markdown tables.
+"""Every backbone's accuracy, intervals and speed, and a race against EduCDM. Times are CPU time on one thread."""
 
-    python benchmarks/backbones.py DATA [--peer-python PYTHON]
-
-DATA has `assist2009`, `junyi`, `ecpe` and `timss2011_aut`, each with `responses.csv.gz` and `q_matrix.csv.gz`, and
-EduCDM's split of assist2009 as `as_published/a0910-{train,valid,test,item}.csv`. PYTHON has EduCDM installed. Times
-are CPU time on one thread.
-"""
-
-import argparse
 import csv
 import gzip
 import json
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +23,7 @@ from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import pretrain
 from app.core.progress import ignore
+from benchmarks.common import arguments, print_table, run_peer
 
 NAMES = (*BACKBONES, "auto")
 SETS = ("assist2009", "junyi", "ecpe", "timss2011_aut")
@@ -90,8 +81,8 @@ def auc(score: NDArray[np.float32], correct: NDArray[np.bool_]) -> float:
 
 
 def show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    print(f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+    print(f"\n### {title}")
+    print_table(header, rows)
 
 
 def copied_learners(split: Split) -> NDArray[np.bool_]:
@@ -199,37 +190,37 @@ def against_educdm(split: Split, python: str) -> None:
     q_matrix = np.zeros((len(cohort.exercise_ids) + 1, len(cohort.q_matrix.concept_ids)), np.float32)
     q_matrix[cohort.q_matrix.exercise, cohort.q_matrix.concept] = 1
     train, held_out = (np.stack([side.learner, side.exercise, side.correct]) for side in (split.log.attempts, test))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "split.npz")
-        np.savez(path, train=train, test=held_out, q_matrix=q_matrix, learners=len(cohort.learner_ids))
-        for name in ("irt", "mirt", "ncdm"):
-            command = [python, str(Path(__file__).with_name("educdm_peer.py")), name, str(path)]
-            epochs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-            best = max(reached for _, reached in epochs)
-            theirs = next(seconds for seconds, reached in epochs if reached >= best - 0.001)
-            own, started = Cohort.of(split.log, split.q_pairs), time.process_time()
-            backbone = BACKBONES[name].fit(own.responses, own.q_matrix, ignore)
-            learners, ours = backbone.infer(own.responses), time.process_time() - started
-            logits = backbone.logits(learners, torch.as_tensor(test.learner), torch.as_tensor(test.exercise))
-            reached = auc(logits.numpy(), test.correct)
-            ratio = f"{theirs / ours:.0f}x" if reached >= best else "not reached"
-            rows.append([f"`{name}`", f"{best:.4f}", f"{theirs:.1f} s", f"{reached:.4f}", f"{ours:.2f} s", ratio])
+    for name in ("irt", "mirt", "ncdm"):
+        epochs = run_peer(
+            python,
+            "run_educdm.py",
+            name,
+            train=train,
+            test=held_out,
+            q_matrix=q_matrix,
+            learners=len(cohort.learner_ids),
+        )
+        best = max(reached for _, reached in epochs)
+        theirs = next(seconds for seconds, reached in epochs if reached >= best - 0.001)
+        own, started = Cohort.of(split.log, split.q_pairs), time.process_time()
+        backbone = BACKBONES[name].fit(own.responses, own.q_matrix, ignore)
+        learners, ours = backbone.infer(own.responses), time.process_time() - started
+        logits = backbone.logits(learners, torch.as_tensor(test.learner), torch.as_tensor(test.exercise))
+        reached = auc(logits.numpy(), test.correct)
+        ratio = f"{theirs / ours:.0f}x" if reached >= best else "not reached"
+        rows.append([f"`{name}`", f"{best:.4f}", f"{theirs:.1f} s", f"{reached:.4f}", f"{ours:.2f} s", ratio])
     header = ["Backbone", "EduCDM's best AUC", "Its time to within 0.001", "AUC", "Time to fit and score", "Speed-up"]
     show("Against EduCDM on timss2011_aut", header, rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--peer-python", help="without it, the race against EduCDM is left out")
-    arguments = parser.parse_args()
+    options = arguments(__doc__).parse_args()
     torch.set_num_threads(1)
-    splits = {name: Split.at_random(arguments.data / name) for name in SETS}
+    splits = {name: Split.at_random(options.data / name) for name in SETS}
     on_public_sets(splits)
-    on_published_split(Split.as_published(arguments.data / "as_published"))
+    on_published_split(Split.as_published(options.data / "as_published"))
     on_simulations()
-    if arguments.peer_python:
-        against_educdm(splits["timss2011_aut"], arguments.peer_python)
+    against_educdm(splits["timss2011_aut"], options.peers)
 
 
 if __name__ == "__main__":

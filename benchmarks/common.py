@@ -6,11 +6,15 @@ import os
 import platform
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.csv
 import torch
@@ -18,6 +22,9 @@ import torch
 from app.core.cognitive.attempts import Attempts, Log
 from app.tables.responses import ResponseFile, ResponseOptions
 
+T = TypeVar("T")
+
+PISA_2018 = (550_655, 244)  # learners and exercises
 PEERS = Path(__file__).parent / "peers"
 
 
@@ -70,3 +77,35 @@ def print_machine() -> None:
     print(
         f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, torch {torch.__version__}"
     )
+
+
+def fastest(work: Callable[[], T], repeats: int) -> tuple[float, T]:
+    """The least wall time, and the last result."""
+    runs = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = work()
+        runs.append(time.perf_counter() - began)
+    return min(runs), result
+
+
+@contextmanager
+def peak_memory(*pids: int) -> Iterator[list[int]]:
+    """Gives a list that gets the processes' summed resident size every 20 ms."""
+    processes, samples, done = [psutil.Process(pid) for pid in pids], [], threading.Event()
+
+    def watch() -> None:
+        while not done.is_set():
+            samples.append(sum(process.memory_info().rss for process in processes))
+            done.wait(0.02)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+
+
+def percentiles(seconds: Sequence[float]) -> str:
+    """The median and the 99th percentile."""
+    return "{:.1f} / {:.0f} ms".format(*np.percentile(seconds, [50, 99]) * 1e3)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import evidence, keys, local, remote
+from app.cli import evidence, keys, local, remote, simulate
 
 cli = typer.Typer(
     help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
@@ -62,6 +62,7 @@ cli.add_typer(keys.cli, name="keys")
 cli.add_typer(remote.cli)
 cli.add_typer(local.cli)
 cli.add_typer(evidence.cli)
+cli.add_typer(simulate.cli)
 
 
 def main() -> None:

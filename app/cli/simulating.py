@@ -21,9 +21,8 @@ from app.problems import InvalidRequestError
 from app.reports.simulation import simulation_page
 from app.services.bundles import read_bundle
 from app.services.cognitive.adaptive_settings import AdaptiveSettings
+from app.services.cognitive.session_shapes import SessionRequest
 from app.tables.responses import ResponseOptions
-
-OF_ONE_SESSION = ("model", "learner_id")  # in a request's body beside the settings
 
 
 class Run(BaseModel):
@@ -75,7 +74,7 @@ def _settings(saved: Path | None, given: dict[str, Any]) -> AdaptiveSettings:
         except (ValueError, TypeError) as error:
             raise InvalidRequestError(f"{saved} must hold one JSON object of settings: {error}.") from None
         known = AdaptiveSettings.model_fields
-        for name in stored.keys() - {*known, *OF_ONE_SESSION}:
+        for name in stored.keys() - SessionRequest.model_fields.keys():
             raise InvalidRequestError(f"{saved} has `{name}`, which is not one of the settings: {', '.join(known)}.")
         given.update({name: stored[name] for name in known if name in stored and name not in given})
     return take(given, AdaptiveSettings)

@@ -88,6 +88,9 @@ class Service:
     def worker(self):
         return eventually(lambda: psutil.Process(self.process.pid).children())[0]
 
+    def await_worker(self):
+        eventually(lambda: self.log().count("The worker is ready") >= self.log().count("Serving on"))
+
     def log(self):
         return (self.home / "serve.log").read_text()
 

@@ -33,8 +33,10 @@ class ConceptMastery(TypedDict):
 
 class Diagnosis(Answer):
     fair_proficiency: Fair
-    proficiency: Annotated[float, Field(description="The calibrated share of the bank that the learner gets right.")]
-    ability: Annotated[float, Field(description="In standard deviations of the cohort.")]
+    proficiency: Annotated[
+        float, Field(description="The calibrated share right, of the bank that set the model's scale.")
+    ]
+    ability: Annotated[float, Field(description="In standard deviations of the cohort that set the model's scale.")]
     ability_standard_error: float
     response_count: Annotated[int, Field(description="The responses that count: one for each known exercise.")]
     repeated_attempts: Annotated[int, Field(description="Other attempts at those exercises, which do not count.")]

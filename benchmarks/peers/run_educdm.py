@@ -1,9 +1,4 @@
-"""Trains one of EduCDM's models and prints its held-out AUC after each epoch, as JSON.
-
-`backbones.py` runs this with the Python of an environment that has EduCDM:
-
-    python educdm_peer.py irt|mirt|ncdm SPLIT.npz
-"""
+"""Trains EduCDM's irt, mirt or ncdm, and prints its held-out AUC after each epoch."""
 
 import contextlib
 import io
@@ -27,7 +22,7 @@ class ConvergedError(Exception):
     """Ends EduCDM's training loop, which has no stopping rule of its own."""
 
 
-def main(name: str, path: str) -> None:
+def main(path: str, name: str) -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     split = {key: torch.as_tensor(array) for key, array in np.load(path).items()}
