@@ -109,7 +109,8 @@ def main() -> None:
         facts = {
             "Acknowledged writes lost": soak.lost_writes(len(cohort.log.attempts)),
             "Workers killed": soak.kills,
-            "Jobs: run, taken over, succeeded": f"{len(soak.jobs)}, {sum(job['attempt'] > 1 for job in soak.jobs)}, {succeeded}",
+            "Jobs that succeeded": f"{succeeded} of {len(soak.jobs)}",
+            "Jobs that another worker took over": sum(job["attempt"] > 1 for job in soak.jobs),
             "Versions beyond two a job": api.call("GET", "/models/m/versions")["total"] - 2 * (succeeded + 1),
             "Both replicas' memory after each fifth": ", ".join(
                 f"{size / 1e6:.0f} MB" for size in soak.memory[fifth - 1 :: fifth]

@@ -16,6 +16,7 @@ from app.storage.schema import (
     q_matrices,
     q_matrix_chunks,
     response_packs,
+    uploaded_packs,
     uploads,
 )
 
@@ -85,7 +86,7 @@ def describe_dataset(connection: Connection, name: str) -> DatasetDetail:
         return DatasetDetail.model_validate(row)
     learners = (
         select(response_packs.c.learner_id)
-        .join(uploads)
+        .select_from(uploaded_packs)
         .where(response_packs.c.dataset_id == row["id"], uploads.c.sequence.is_not(None))
         .distinct()
     )

@@ -17,7 +17,7 @@ from app.services.loaded import Loaded
 from app.services.tabular.records import core_records
 from app.storage import packs, record_chunks
 from app.storage.database import Database
-from app.storage.schema import response_packs, uploads
+from app.storage.schema import response_packs, uploaded_packs, uploads
 
 MOST_PACKS = 10_000
 MOST_RECORDS = 100_000
@@ -65,7 +65,7 @@ def _of_responses(database: Database, loaded: Loaded, dataset_id: int, seen: int
     """Each new response is predicted from its learner's other responses, as held-out ones were."""
     newest = (
         select(response_packs.c.learner_id, response_packs.c.exercises)
-        .join(uploads)
+        .select_from(uploaded_packs)
         .where(uploads.c.dataset_id == dataset_id, uploads.c.sequence > seen)
         .order_by(uploads.c.sequence.desc())
         .limit(MOST_PACKS)

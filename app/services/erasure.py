@@ -21,7 +21,7 @@ from app.services.serving_requests import MAX_BATCH, Id, Request
 from app.services.tabular.records import FEATURE
 from app.storage import learner_rows, packs, record_chunks, schema
 from app.storage.database import Database, batches
-from app.storage.schema import ACTIVE, datasets, jobs, now, response_packs, sessions, uploads, versions
+from app.storage.schema import ACTIVE, datasets, jobs, now, response_packs, sessions, uploaded_packs, uploads, versions
 from app.tables.times import EPOCH
 
 
@@ -150,7 +150,11 @@ def _erase_records(connection: Connection, dataset_id: int, ids: Sequence[str]) 
 
 
 def _responses_of(connection: Connection, dataset_id: int, learner_id: str) -> list[dict[str, Any]]:
-    query = select(response_packs, uploads.c.sequence, uploads.c.time).join(uploads).order_by(uploads.c.sequence)
+    query = (
+        select(response_packs, uploads.c.sequence, uploads.c.time)
+        .select_from(uploaded_packs)
+        .order_by(uploads.c.sequence)
+    )
     own = (response_packs.c.dataset_id == dataset_id) & (response_packs.c.learner_id == learner_id)
     rows = []
     for pack in connection.execute(query.where(own, uploads.c.sequence.is_not(None))).all():

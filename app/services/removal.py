@@ -100,7 +100,7 @@ def sweep(database: Database) -> None:
         with database.write() as connection:
             removed = connection.execute(delete(response_packs).where(tuple_(*key).in_(some.correlate(None)))).rowcount
     with database.write() as connection:
-        connection.execute(delete(uploads).where(given_up))
+        connection.execute(delete(uploads).where(given_up, ~exists().where(response_packs.c.upload_id == uploads.c.id)))
         connection.execute(delete(datasets).where(unwanted & unused))
 
 

@@ -108,7 +108,11 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
         return
     driver: Any = connection.connection.driver_connection
     try:
-        with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
+        with (
+            driver.cursor() as cursor,
+            cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT BINARY)") as copy,
+        ):
+            copy.set_types([column.type.compile(connection.dialect).split()[0].lower() for column in table.columns])
             for row in rows:
                 copy.write_row(row)
     except connection.dialect.loaded_dbapi.OperationalError as error:

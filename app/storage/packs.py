@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, select, update
 
 from app.storage.database import batches, insert_missing
-from app.storage.schema import exercises, response_packs, uploads
+from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
 
 BATCH_ROWS = 5_000
 BATCH_ATTEMPTS = 200_000
 
 _PACKS = (
     select(*response_packs.c["learner_id", "exercises", "correct", "times"], uploads.c.sequence, uploads.c.time)
-    .join_from(response_packs, uploads)
+    .select_from(uploaded_packs)
     .where(response_packs.c.dataset_id == bindparam("dataset"), uploads.c.sequence.is_not(None))
 )
 _UP_TO = _PACKS.where(uploads.c.sequence <= bindparam("sequence"))

@@ -126,12 +126,14 @@ response_packs = Table(
     metadata,
     Column("dataset_id", Integer, primary_key=True),
     Column("learner_id", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
-    _owner("upload_id", "uploads", primary_key=True, index=True),
+    Column("upload_id", Integer, primary_key=True, index=True),  # a foreign key would be checked for every row
     Column("exercises", LargeBinary, nullable=False),  # int32 ids from `exercises`
     Column("correct", LargeBinary, nullable=False),  # one byte, 0 or 1
     Column("scores", LargeBinary),  # float64; null where they were given as right or wrong
     Column("times", LargeBinary),  # int64 microseconds since 1970; null where none were given
 )
+
+uploaded_packs = response_packs.join(uploads, response_packs.c.upload_id == uploads.c.id)
 
 # Runs of an upload's records, as Arrow IPC. `position` is the number of the upload's records before the run.
 record_chunks = _chunks("record_chunks", "uploads")

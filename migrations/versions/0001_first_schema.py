@@ -86,6 +86,18 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "response_packs",
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("learner_id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+        sa.Column("upload_id", sa.Integer(), nullable=False),
+        sa.Column("exercises", sa.LargeBinary(), nullable=False),
+        sa.Column("correct", sa.LargeBinary(), nullable=False),
+        sa.Column("scores", sa.LargeBinary(), nullable=True),
+        sa.Column("times", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("dataset_id", "learner_id", "upload_id", name=op.f("pk_response_packs")),
+    )
+    op.create_index(op.f("ix_response_packs_upload_id"), "response_packs", ["upload_id"], unique=False)
+    op.create_table(
         "workers",
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("pid", sa.Integer(), nullable=False),
@@ -245,21 +257,6 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("owner_id", "position", name=op.f("pk_record_chunks")),
     )
-    op.create_table(
-        "response_packs",
-        sa.Column("dataset_id", sa.Integer(), nullable=False),
-        sa.Column("learner_id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
-        sa.Column("upload_id", sa.Integer(), nullable=False),
-        sa.Column("exercises", sa.LargeBinary(), nullable=False),
-        sa.Column("correct", sa.LargeBinary(), nullable=False),
-        sa.Column("scores", sa.LargeBinary(), nullable=True),
-        sa.Column("times", sa.LargeBinary(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["upload_id"], ["uploads.id"], name=op.f("fk_response_packs_upload_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("dataset_id", "learner_id", "upload_id", name=op.f("pk_response_packs")),
-    )
-    op.create_index(op.f("ix_response_packs_upload_id"), "response_packs", ["upload_id"], unique=False)
     op.create_table(
         "sessions",
         sa.Column("id", sa.Text(), nullable=False),
