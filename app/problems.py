@@ -1,5 +1,6 @@
 """What can go wrong with a request. Each class is one stable problem type, and its message gives cause and remedy."""
 
+import re
 from typing import ClassVar, Self
 
 
@@ -74,3 +75,18 @@ class InternalError(ProblemError):
 
 class UnavailableError(ProblemError):
     status, slug, title = 503, "unavailable", "The database cannot be used"
+
+
+def for_commands(message: str) -> str:
+    """With the API's options spelled as the commands take them: `pass_mark=5` is `--pass-mark 5`."""
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = found[1].replace("_", "-"), found[2]
+        return {"true": f"`--{name}`", "false": f"`--no-{name}`"}.get(value, f"`--{name} {value}`".replace(" `", "`"))
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", flag, message)
+
+
+def printable(text: str) -> str:
+    """Users' text with no control character for the terminal to act on."""
+    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)

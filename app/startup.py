@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from app import logs
 from app.core.errors import NoDeviceError, UnsuitableDataError
-from app.problems import ProblemError
+from app.problems import ProblemError, for_commands, printable
 from app.settings import Settings, SetupError
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own app.py or worker.py shadows nothing
@@ -28,7 +28,7 @@ def running() -> Iterator[Settings]:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         sys.exit(141)
     except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:
-        sys.exit(f"fairdiag: {error}")
+        sys.exit(f"fairdiag: {printable(for_commands(str(error)))}")
     except OperationalError as error:
         sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{error.orig}")
     except KeyboardInterrupt:

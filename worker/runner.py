@@ -10,6 +10,7 @@ from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError
+from app.services.access import Caller, caller
 from app.storage.database import Database
 from app.storage.schema import now
 from worker.lease import Lease, LeaseLostError
@@ -34,6 +35,7 @@ def run_job(
     if (lease := Lease.claim(database, job_id, timedelta(seconds=lease_seconds))) is None:
         return
     logger.info("Job %d started", job_id)
+    caller.set(Caller(f"job {job_id}"))
     with lease.beating(), suppress(LeaseLostError):
         try:
             Steps(lease, device, check).run()

@@ -7,15 +7,11 @@ from rich import progress
 from rich.console import Console
 
 from app.core.progress import Progress
+from app.problems import printable
 
 Start = Callable[[str], Progress]
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Users' text with no control character for the terminal to act on."""
-    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)
 
 
 def note(text: str) -> None:

@@ -10,9 +10,8 @@ from urllib.parse import quote
 
 import httpx
 
-from app.cli.bars import printable
 from app.core.progress import Progress
-from app.problems import ProblemError
+from app.problems import ProblemError, for_commands, printable
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -82,7 +81,7 @@ def connected() -> Iterator[Client]:
     except BrokenPipeError:
         sys.exit(141)
     except (RefusedError, ProblemError, OSError) as error:
-        sys.exit(f"fairdiag: {printable(str(error))}")
+        sys.exit(f"fairdiag: {printable(for_commands(str(error)))}")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         sys.exit(f"fairdiag: the service cannot be reached ({type(error).__name__}). Start it, or set FAIRDIAG_URL.")
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from app.cli.bars import Start
 from app.cli.client import Client, RefusedError, segment
 from app.cli.options import MAX_BYTES, refuse_rest, take
+from app.tables.options import join_names
 from app.tables.q_matrix import QMatrixFile, QMatrixOptions
 from app.tables.queries import PredictionOptions, read_queries
 from app.tables.records import Layout, RecordFile, RecordOptions, read_features
@@ -73,7 +74,9 @@ def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Pre
     refuse_rest(given, "a response log. For records, give --label")
     with path.open("rb") as file:
         log = ResponseFile.read(file, options, remembered, max_bytes=MAX_BYTES, appending=stored["rows"] > 0)
-    query = options.model_dump(include={"pass_mark", "day_first", "decimal", "time", "concept"}, exclude_none=True)
+    query = options.model_dump(
+        include={"pass_mark", "day_first", "decimal", "time", "concept", "layout", "exclude", "keep"}, exclude_none=True
+    )
     query |= {role: column.name for role, column in log.used.items() if role != "order"}
     return log.used.values(), query, {"ignored_columns": log.ignored_columns}
 
@@ -89,8 +92,8 @@ def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepa
     query = options.model_dump(include={"label", "positive", "id", "decimal"}, exclude_none=True)
     sent = {fold(column.name) for column in found.used}
     for option in ("keep", "categorical"):
-        query[option] = ",".join(name for folded, name in options.named(option).items() if folded in sent)
-    query["withheld"] = ",".join(name for name, reason in found.ignored.items() if reason != "protected")
+        query[option] = join_names(name for folded, name in options.named(option).items() if folded in sent)
+    query["withheld"] = join_names(name for name, reason in found.ignored.items() if reason != "protected")
     return found.used, query, {"ignored_columns": list(found.ignored), "ignored_because": found.ignored}
 
 

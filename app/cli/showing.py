@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from app.cli.bars import note, printable
+from app.cli.bars import note
+from app.problems import printable
 
 Answer = Mapping[str, Any]
 

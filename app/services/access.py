@@ -40,6 +40,11 @@ def check(*, dataset: str | None = None, model: str | None = None) -> None:
             raise ForbiddenError(f"This key is limited to other {kind}s than the one that the call needs. Use another.")
 
 
+def check_scope(scope: Scope, what: str) -> None:
+    if scope not in caller.get().scopes:
+        raise ForbiddenError(f"{what} needs a key that also has scope `{scope}`.")
+
+
 def check_unlimited() -> None:
     """For what spans every dataset and model."""
     if caller.get().datasets is not None or caller.get().models is not None:

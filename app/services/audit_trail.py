@@ -8,6 +8,7 @@ from sqlalchemy import Connection, insert, select
 
 from app.logs import request_id
 from app.services import access
+from app.services.names import Name
 from app.services.paging import Page, Paging, fetch_page
 from app.storage.schema import audit_events
 
@@ -29,7 +30,7 @@ Action = Literal[
 class Event(BaseModel):
     id: int
     action: Action
-    key_id: int | None = Field(description="Null for the admin key of the settings, and for the command line.")
+    key_id: int | None = Field(description="Null for the admin key of the settings, jobs and the command line.")
     key_name: str
     dataset: str | None
     model: str | None
@@ -40,8 +41,8 @@ class Event(BaseModel):
 
 class TrailQuery(Paging):
     action: Action | None = None
-    dataset: str | None = Field(None, max_length=100, pattern=r"^[^\x00]*$")
-    model: str | None = Field(None, max_length=100, pattern=r"^[^\x00]*$")
+    dataset: Name | None = None
+    model: Name | None = None
 
 
 def record(

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, or_, select, update
 
-from app.problems import InvalidRequestError
-from app.services import access, audit_trail, pseudo_groups
+from app.problems import ConflictError, InvalidRequestError
+from app.services import audit_trail, pseudo_groups
 from app.services.cognitive.session_shapes import Transcript
 from app.services.cognitive.sessions import transcripts
 from app.services.datasets import find_dataset
@@ -61,13 +61,13 @@ def erase(database: Database, name: str, ids: Sequence[str]) -> Erased:
         )
         rows = 0
         for upload_id, count in by_upload.items():
-            # A small upload's digest, or a key that was made from an id, would say who it was about.
-            changed = update(uploads).filter_by(id=upload_id).values(digest=None, idempotency_key=None)
+            # A small upload's digest would say who it was about. Its key stays, so that a retry restores no one.
+            changed = update(uploads).filter_by(id=upload_id).values(digest=None)
             published = connection.scalar(changed.values(erased=uploads.c.erased + count).returning(uploads.c.sequence))
             rows += count if published else 0
         connection.execute(update(datasets).filter_by(id=dataset["id"]).values(rows=datasets.c.rows - rows))
         pseudo_groups.erase_rows(connection, dataset["id"], set(ids))
-        ended = _erase_sessions(connection, versions.c.dataset_id == dataset["id"], ids)
+        ended = _erase_sessions(connection, _of_dataset(dataset), ids)
         learner_rows.erase(connection, dataset["id"], ids)
         audit_trail.record(
             connection, "erase", dataset=name, asked=len(ids), erased=len(found), rows=rows, sessions=ended
@@ -83,7 +83,7 @@ def export_subject(database: Database, name: str, subject: str) -> Subject:
             id=subject,
             rows=(_records_of if dataset["kind"] == "records" else _responses_of)(connection, dataset["id"], subject),
             pseudo_groups=pseudo_groups.groups_of(connection, dataset["id"], subject),
-            sessions=transcripts(connection, versions.c.dataset_id == dataset["id"], sessions.c.learner_id == subject),
+            sessions=transcripts(connection, _of_dataset(dataset), sessions.c.learner_id == subject),
             learner_parameters=learner_rows.of_learner(connection, dataset["id"], subject),
         )
     with database.write() as connection:
@@ -107,9 +107,22 @@ def export_from_model(database: Database, name: str, subject: str) -> Subject:
     return Subject(id=subject, rows=[], pseudo_groups=[], sessions=found, learner_parameters=[])
 
 
+def _of_dataset(dataset: RowMapping) -> ColumnElement[bool]:
+    """Its versions, and the versions with no dataset of their models, such as a bank that they began from."""
+    trained = versions.alias()
+    theirs = select(trained.c.model_id).where(trained.c.lineage["dataset"].as_string() == dataset["name"])
+    return or_(
+        versions.c.dataset_id == dataset["id"], versions.c.dataset_id.is_(None) & versions.c.model_id.in_(theirs)
+    )
+
+
 def _of_model(connection: Connection, name: str) -> ColumnElement[bool]:
     own: ColumnElement[bool] = versions.c.model_id == find_model(connection, name)["id"]
-    return own & access.reachable(dataset=versions.c.lineage["dataset"].as_string())
+    if dataset := connection.scalar(select(datasets.c.name).join_from(versions, datasets).where(own).limit(1)):
+        raise ConflictError(
+            f"Model `{name}` reads dataset `{dataset}`, which holds more. Make this call on the dataset."
+        )
+    return own
 
 
 def _erase_sessions(connection: Connection, which: ColumnElement[bool], ids: Sequence[str]) -> int:

@@ -19,7 +19,7 @@ from app.services.tabular.records import core_table
 from app.storage import packs
 from app.storage.database import Database
 from app.tables.queries import PredictionOptions, read_queries
-from app.tables.records import classes_of, read_features
+from app.tables.records import classes_of, read_features, refuse_new_classes
 from app.tables.scores import read_scores
 
 EvidenceOf = Callable[[Sequence[str]], Evidence]
@@ -76,7 +76,9 @@ def record_tables(
     ids = table.columns.get("id")
     known = {"id": ids.levels.take(ids.codes) if ids else np.arange(len(found.predicted))}
     if label := table.columns.get("label"):
-        known["label"] = pc.equal(classes_of(label), settings["positive"]).cast(pa.int8())
+        classes = classes_of(label)
+        refuse_new_classes(table, classes, settings["label"], settings["classes"])
+        known["label"] = pc.equal(classes, settings["positive"]).cast(pa.int8())
     unknown = [found.unseen.get(row, []) for row in range(len(found.predicted))]
     whole = _predictions(known, found.predicted, found.probability, found.fair_probability, unknown).filter(
         ~table.blank_rows()

@@ -78,7 +78,7 @@ class LoadedVersions:
         changes = self._changes
         with self._database.read() as connection:
             row, provisional = registry.resolve(connection, reference)
-        loaded = self._cached(row["id"]) or self._load(row)
+        loaded = self._cached(row) or self._load(row)
         with self._lock:
             # A worker moves a provisional `live` without a word, and whoever sees its job succeed expects the new one.
             if not provisional and changes == self._changes:
@@ -93,7 +93,7 @@ class LoadedVersions:
 
     def _load(self, row: RowMapping) -> Loaded:
         with self._loading:  # many requests arrive together after a release, and one of them loads
-            if loaded := self._cached(row["id"]):
+            if loaded := self._cached(row):
                 return loaded
             with self._database.read() as connection:
                 draft = registry.draft_of(connection, row)
@@ -107,6 +107,9 @@ class LoadedVersions:
                 self._by_id[row["id"]] = loaded
             return loaded
 
-    def _cached(self, version_id: int) -> Loaded | None:
+    def _cached(self, row: RowMapping) -> Loaded | None:
         with self._lock:
-            return self._by_id.get(version_id)
+            loaded = self._by_id.get(row["id"])
+        return (
+            loaded if loaded and loaded.dataset_id == row["dataset_id"] else None
+        )  # unless its dataset has been deleted

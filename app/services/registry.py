@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, exists, func, insert, select, update
 
-from app.problems import ConflictError, NotFoundError
+from app.problems import ConflictError, ForbiddenError, NotFoundError
 from app.services import access, audit_trail
 from app.services.datasets import Kind
 from app.services.paging import MAX_ID, Page, Paging, fetch_page
@@ -70,7 +70,15 @@ def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapp
     """With `lock`, changes to the model's versions and aliases take turns."""
     access.check(model=name)
     query = select(models).where(models.c.name == name)
+    if access.caller.get().datasets is not None and connection.scalar(query.where(~_all_reachable())) is not None:
+        raise ForbiddenError("This key is limited to other datasets than those of the model's versions. Use another.")
     return connection.execute(query.with_for_update() if lock else query).mappings().first()
+
+
+def _all_reachable() -> ColumnElement[bool]:
+    """A model is as closed to a key as the most closed of its versions."""
+    closed = ~access.reachable(dataset=versions.c.lineage["dataset"].as_string())
+    return ~exists().where(versions.c.model_id == models.c.id, closed)
 
 
 def find_model(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
@@ -91,7 +99,7 @@ def describe_model(connection: Connection, model: RowMapping) -> Model:
 
 
 def list_models(connection: Connection, paging: Paging) -> Page[Model]:
-    query = select(models).where(access.reachable(model=models.c.name)).order_by(models.c.id)
+    query = select(models).where(access.reachable(model=models.c.name), _all_reachable()).order_by(models.c.id)
     return fetch_page(connection, query, paging, lambda row: describe_model(connection, row))
 
 
@@ -135,7 +143,6 @@ def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
 
 def list_versions(connection: Connection, name: str, paging: Paging) -> Page[Version]:
     query = _VERSIONS.where(versions.c.model_id == find_model(connection, name)["id"]).order_by(versions.c.version)
-    query = query.where(access.reachable(dataset=versions.c.lineage["dataset"].as_string()))
     return fetch_page(connection, query, paging, Version.model_validate)
 
 
@@ -167,7 +174,11 @@ def add_version(
     blobs.put(connection, version_chunks, version_id, draft.content)
     if draft.learners:
         learner_rows.put(connection, version_id, *draft.learners)
-    if number == 1 or (draft.fair and resolve(connection, name)[1]):
+    live, provisional = resolve(connection, name) if number > 1 else (None, False)
+    if live is None or (draft.fair and provisional):
+        if live is not None:
+            moved = {"alias": LIVE, "version": number, "previous_version": live["version"]}
+            audit_trail.record(connection, "move-alias", model=name, dataset=None, **moved)
         point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
     return {"version": number, "live_version": describe_model(connection, model).live_version}
 

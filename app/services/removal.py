@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, select, tuple_
 from app.problems import ConflictError, NotFoundError
 from app.services import audit_trail
 from app.services.datasets import find_dataset
+from app.storage import packs
 from app.storage.database import Database
 from app.storage.schema import (
     ACTIVE,
@@ -55,7 +56,15 @@ def take_back(database: Database, name: str, number: int) -> None:
             return
         dataset = update(datasets).filter_by(id=dataset_id)
         connection.execute(dataset.values(rows=datasets.c.rows - rows))
-        connection.execute(dataset.filter_by(rows=0).values(options={}))
+        left = select(uploads.c.options).where(uploads.c.dataset_id == dataset_id, uploads.c.sequence.is_not(None))
+        options = connection.scalar(
+            left.where(uploads.c.options.is_not(None)).order_by(uploads.c.sequence.desc()).limit(1)
+        )
+        # Records keep their layout for as long as any are left, even where it came with this upload.
+        connection.execute(
+            dataset.where((datasets.c.kind == "responses") | (datasets.c.rows == 0)).values(options=options or {})
+        )
+        packs.forget_unused_exercises(connection, dataset_id)
         saw_it = (versions.c.dataset_id == dataset_id) & (versions.c.lineage["dataset_sequence"].as_integer() >= number)
         _forget_learners(connection, saw_it, data_intact=False)
         bases = select(versions.c.model_id, versions.c.version).where(saw_it)

@@ -3,25 +3,27 @@
 from datetime import datetime
 from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator, with_config
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator, with_config
 from typing_extensions import TypedDict
 
 from app.core.cognitive.recommendation import DEFAULT_TARGET
-from app.tables.table import MAX_ID_LENGTH
+from app.tables.table import MAX_ID_LENGTH, NO_NUL
 
 MAX_BATCH = 10_000
 MAX_RESPONSES = 100_000
 
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-_TEXT = r"^[^\x00]*$"
 
-Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=_TEXT)]
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=NO_NUL)]
+# The API's parser keeps fractions as text, and pandas writes 1.0 for 1.
+_WHOLE = BeforeValidator(lambda value: value[0] if value in ("0.0", "1.0") else value)
+Correct = Annotated[bool, _WHOLE, Field(description="true or false, or 1 or 0.")]
 Reference = Annotated[
     str,
     Field(
         min_length=1,
         max_length=201,
-        pattern=_TEXT,
+        pattern=NO_NUL,
         description="`maths@3`, `maths@alias`, or `maths` for `maths@live`.",
     ),
 ]
@@ -32,7 +34,7 @@ class InlineResponse(TypedDict):
     """A response that counts for this call, and is not stored."""
 
     exercise_id: Id
-    correct: Annotated[bool, Field(description="true or false, or 1 or 0.")]
+    correct: Correct
     timestamp: NotRequired[datetime | None]
 
 

@@ -1,5 +1,6 @@
 """Uploads. Each is all or nothing, and a large one never holds the database's writer for long."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar
@@ -39,6 +40,11 @@ class Upload:
     may_manage: bool = True
     """Whether the caller may create the dataset and change the options that it remembers."""
     dry_run: bool = False
+
+    @property
+    def key_digest(self) -> str | None:
+        """A caller may have made the key from a learner's id."""
+        return hashlib.sha256(self.idempotency_key.encode()).hexdigest() if self.idempotency_key else None
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ def _check(row: RowMapping | None, upload: Upload, kind: Kind) -> None:
 
 def open_dataset(connection: Connection, upload: Upload, kind: Kind) -> int:
     """The dataset's id. A new one stays unseen until something is published in it."""
-    query = select(datasets).where(datasets.c.name == upload.dataset)
+    query = select(datasets).where(datasets.c.name == upload.dataset).with_for_update(key_share=True)
     if (row := connection.execute(query).mappings().first()) is None:
         insert_missing(connection, datasets, [{"name": upload.dataset, "kind": kind, "options": {}}])
         row = connection.execute(query).mappings().one()
@@ -129,9 +135,9 @@ def _earlier(connection: Connection, dataset_id: int, upload: Upload, digest: st
     """The receipt of the upload that had the same idempotency key, if there is one."""
     if digest is None:
         return None
-    same = (uploads.c.dataset_id == dataset_id) & (uploads.c.idempotency_key == upload.idempotency_key)
+    same = (uploads.c.dataset_id == dataset_id) & (uploads.c.idempotency_key == upload.key_digest)
     row = connection.execute(select(uploads).where(same)).first()
-    if row is not None and row.digest != digest:
+    if row is not None and row.digest not in (None, digest):
         raise ConflictError("That Idempotency-Key was used for other rows in this dataset. Give each upload its own.")
     return row and row.receipt
 
@@ -149,12 +155,13 @@ def _publish(
         raise ConflictError(
             "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
         )
-    sequence = advance(connection, dataset_id, rows=datasets.c.rows + content.receipt.rows, **options)
+    erased = select(uploads.c.erased).filter_by(id=upload_id).scalar_subquery()
+    sequence = advance(connection, dataset_id, rows=datasets.c.rows + content.receipt.rows - erased, **options)
     content.on_publish(connection, dataset_id, sequence)
     audit_trail.record(connection, "upload", dataset=upload.dataset, upload=sequence, rows=content.receipt.rows)
     receipt = content.receipt.model_copy(update={"upload": sequence})
     published = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
-    _touch(connection, upload_id, idempotency_key=upload.idempotency_key or None, **published)
+    _touch(connection, upload_id, idempotency_key=upload.key_digest, **published, **options)
     return receipt
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
@@ -42,10 +42,18 @@ def exercise_codes(connection: Connection, dataset_id: int, upload_id: int, name
 
 
 def published_exercises(connection: Connection, dataset_id: int) -> list[int]:
-    """The codes that the dataset's uploads have. The table also keeps those of uploads that were taken back."""
+    """The codes that the dataset's uploads have."""
     lists = select(uploads.c.exercises).where(uploads.c.dataset_id == dataset_id, uploads.c.sequence.is_not(None))
     codes: list[int] = np.unique(_joined(connection.scalars(lists).all(), "<i4")).tolist()
     return codes
+
+
+def forget_unused_exercises(connection: Connection, dataset_id: int) -> None:
+    """Those that only uploads which were given up had. In a wrong file, they may be anything."""
+    lists = select(uploads.c.exercises).where(uploads.c.dataset_id == dataset_id, uploads.c.touched_at.is_not(None))
+    stored = connection.scalars(select(exercises.c.id).filter_by(dataset_id=dataset_id)).all()
+    for some in batches(np.setdiff1d(stored, _joined(filter(None, connection.scalars(lists)), "<i4")).tolist()):
+        connection.execute(delete(exercises).where(exercises.c.id.in_(some)))
 
 
 def learners_after(connection: Connection, dataset_id: int, last: str, count: int) -> Sequence[str]:

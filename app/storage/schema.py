@@ -105,9 +105,10 @@ uploads = _entity(
     Column("sequence", Integer, index=True),  # null while it is being written, and unseen until then
     Column("touched_at", Moment),  # of the last write; null once it is given up
     Column("time", BigInteger),  # microseconds since 1970, for attempts that have no time of their own
-    Column("idempotency_key", Text),
-    Column("digest", Text),
+    Column("idempotency_key", Text),  # hashed
+    Column("digest", Text),  # of its rows; null once some are erased
     Column("receipt", JSON),
+    Column("options", JSON(none_as_null=True)),  # what the dataset remembered after it, if it changed that
     Column("erased", Integer, nullable=False, default=0),  # of the receipt's rows
     Column("exercises", LargeBinary),  # the distinct int32 ids from `exercises` that its responses have
     UniqueConstraint("dataset_id", "idempotency_key"),

@@ -2,7 +2,17 @@
 
 from app.tables.table import Role
 
-LEARNER_NAMES = ("learner_id", "user_id", "student_id", "anon_student_id", "learner", "user", "student")
+LEARNER_NAMES = (
+    "learner_id",
+    "user_id",
+    "student_id",
+    "anon_student_id",
+    "pupil_id",
+    "learner",
+    "user",
+    "student",
+    "pupil",
+)
 EXERCISE_NAMES = ("exercise_id", "item_id", "problem_id", "question_id", "exer_id", "exercise", "item", "question")
 CORRECT_NAMES = ("correct", "is_correct", "answered_correctly", "score")
 TIME_NAMES = ("timestamp", "answered_at", "submitted_at", "start_time", "datetime")

@@ -2,21 +2,17 @@
 
 import csv
 import io
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from statistics import multimode
 
 import pyarrow as pa
 import pyarrow.csv
 
-from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.table import Table, Wanted, fold
+from app.problems import UnreadableFileError
+from app.tables.headers import find_top
+from app.tables.table import Table, Wanted
 
-SEPARATORS = ",;\t| "
-HEADER_LINES = 50  # how far down the header may be, under titles and notes
-HEADER_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 
 
@@ -63,10 +59,8 @@ class _Body:
 
 def read_delimited(data: bytes, wanted: Wanted) -> Table:
     """Reads the wanted columns as text, so that `007` stays `007`."""
-    header = wanted.header
-    names, body = (
-        _find_header(data, wanted) if header == "find" else _find_rows(data, None if header == "none" else header)
-    )
+    top = find_top(data, wanted)
+    names, body = top.names, _Body(data, top.start, top.lines_before, top.separator, len(top.names))
     found = wanted.find(names)
     if body.start >= len(data):
         raise UnreadableFileError(
@@ -82,56 +76,7 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
     def place(row: int) -> str:
         return f"Line {body.header_line + 1 + row if line_by_line else next(islice(body.rows(), row, None))}"
 
-    return found.table(lambda at: read[str(at)], place, headed=header != "none")
-
-
-def has_header(data: bytes, wanted: Wanted) -> bool:
-    """Whether the text has every column that is required."""
-    return wanted.header != "find" or wanted.score(_find_header(data, wanted)[0]) == wanted.best_score
-
-
-def _top(data: bytes, separator: str) -> Iterator[tuple[list[str], _Body, _Body]]:
-    """Each of the first lines: its cells, the rows from it on, and the rows under it."""
-    lines = re.finditer(rb"([^\r\n]*)(?:\r*\n|\r|$)", data[:HEADER_BYTES])
-    for number, line in enumerate(islice(lines, HEADER_LINES), start=1):
-        text = line[1].decode(errors="ignore")[: csv.field_size_limit()]
-        cells = [
-            c.strip() for c in next(csv.reader([text], delimiter=separator, skipinitialspace=separator != " "), [])
-        ]
-        starts = (line.start(), number - 1), (line.end(), number)
-        own, under = (_Body(data, start, before, separator, len(cells)) for start, before in starts)
-        yield cells, own, under
-
-
-def _find_header(data: bytes, wanted: Wanted) -> tuple[list[str], _Body]:
-    """The first line, with its separator, that names the most of the required columns."""
-    best = -1
-    for line in zip(*(_top(data, separator) for separator in SEPARATORS), strict=True):
-        for cells, _, body in line:
-            # A sentence above the table may mention the columns, so spaces separate only in a header of nothing else.
-            sentence = body.separator == " " and len(cells) > len(wanted.roles) + len(wanted.expected)
-            if (score := 0 if sentence else wanted.score(cells)) > best:
-                best, found = score, (cells, body)
-            if best == wanted.best_score:
-                return found
-    return found
-
-
-def _find_rows(data: bytes, names: Sequence[str] | None) -> tuple[list[str], _Body]:
-    """With no header to go by: the rows from the first that is as wide as most, or as `names`."""
-    for separator in "\t;|, ":  # a comma may be a decimal mark, and a space padding
-        lines = [line for line in _top(data, separator) if any(line[0])]
-        widths = [len(cells) for cells, *_ in lines]
-        width = len(names) if names else max(multimode(widths), default=0)
-        # A title may be padded to the table's width.
-        rows = (line for line in lines if len(line[0]) == width and sum(map(bool, line[0])) > 1)
-        if 2 * widths.count(width) >= len(widths) and (first := next(rows, None)):
-            cells, own, under = first
-            repeats_names = names and list(map(fold, cells)) == list(map(fold, names))
-            return list(names or map(str, range(1, width + 1))), under if repeats_names else own
-    if names:
-        raise UnreadableFileError(f"The rows do not have the {len(names)} cells that `columns` names. Correct it.")
-    raise MissingColumnError("The file is not a table of two or more columns. Separate them by commas or tabs.")
+    return found.table(lambda at: read[str(at)], place, headed=top.headed).without_repeated_header()
 
 
 def _parse(body: _Body, columns: list[str]) -> pa.Table:

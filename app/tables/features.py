@@ -1,14 +1,15 @@
 """What kind of thing a column of records holds, and its values as that kind."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.numbers import Decimal, Numbers, read_numbers
+from app.tables.numbers import SETTLE, Decimal, Numbers, read_numbers
 from app.tables.protected import words
-from app.tables.table import Column, Table
+from app.tables.table import Column, Table, fold
 
 FeatureType = Literal["numeric", "categorical"]
 
@@ -36,6 +37,19 @@ def numbers(table: Table, column: Column, decimal: Decimal, remedy: str) -> Numb
     values = read_numbers(table, column, decimal)
     table.refuse(column, np.isnan(values) & ~column.missing_levels(), f"is numeric, and has text here. {remedy}")
     return values[column.codes]
+
+
+def has_decimal_comma(column: Column) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column.levels, r"\d,(\d{1,2}|\d{4,})\D*$")).as_py())
+
+
+def refuse_doubtful_points(table: Table, numeric: Collection[str]) -> None:
+    """Beside decimal commas, 1.250 may be over a thousand, unless its own column shows which mark it uses."""
+    names = set(map(fold, numeric))
+    for column in (column for name, column in table.others.items() if fold(name) in names):
+        grouped = pc.match_substring_regex(column.levels, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$")
+        if not pc.any(pc.and_not(pc.match_substring_regex(column.levels, "[.,]\\d"), grouped)).as_py():
+            table.refuse(column, grouped, f"has a point that could mark decimals or thousands. {SETTLE}")
 
 
 def infer_type(table: Table, column: Column, decimal: Decimal) -> FeatureType:

@@ -68,7 +68,11 @@ def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
 def _decoded(data: bytes, encoding: str | None) -> str:
     if encoding is None:
         # In this fixed order. A statistical guess takes short UTF-8 for Windows-1252, which would alter ids.
-        return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+        if decoded.original_encoding == "cp1252" and (utf8 := re.search(rb"[\xc3\xd0\xd1][\x80-\xbf]|\xe2\x80", data)):
+            line = data.count(b"\n", 0, utf8.start()) + 1
+            raise UnreadableFileError(f"Line {line} is UTF-8 and another line is not. Save it whole in one encoding.")
+        return decoded.unicode_markup or ""
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, ValueError):

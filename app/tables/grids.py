@@ -1,17 +1,19 @@
 """Matrices, which may lack a header and a column of ids."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from app.problems import UnreadableFileError
+from app.problems import MissingColumnError, UnreadableFileError
 from app.tables.files import Source
 from app.tables.numbers import as_numbers
+from app.tables.protected import is_protected
 from app.tables.scores import WORDS
-from app.tables.table import MISSING, Column, Mask, Role, Table, Wanted
+from app.tables.table import MISSING, Column, Mask, Role, Table, Wanted, fold
 
 SURELY_IDS = 50  # so many scores would have a tie
 
@@ -29,25 +31,36 @@ class Grid:
     @classmethod
     def read(cls, source: Source, option: str, ids: Role, *, header: bool | None, binary: bool) -> Self:
         """`option` is the one that names the column of ids. `binary` says that cells are 0 or 1."""
-        table = source(Wanted({}, takes=lambda _: True, header="none"))
+        # A number gives the column's position, in a matrix with no header.
+        id_names = [
+            name for name in ([ids.given] if ids.given else [*ids.preferred, *ids.others]) if not name.isdecimal()
+        ]
+        table = source(Wanted({}, takes=lambda _: True, expected=id_names, header="none"))
         columns, skip = list(table.others.values()), 0
+        if not columns:
+            raise MissingColumnError("The file has no columns, so there is nothing to read.")
         if not table.headed:
-            first = [column.levels[column.codes[0]].as_py() for column in columns]
-            if _is_header(first[1:], binary=binary) if header is None else header:
+            first = [" ".join(column.levels[column.codes[0]].as_py().split()) for column in columns]
+            names_ids = not set(map(fold, first)).isdisjoint(map(fold, id_names))
+            if names_ids or _is_header(first[1:], binary=binary) if header is None else header:
                 columns, skip = [Column(name, c.levels, c.codes[1:]) for name, c in zip(first, columns, strict=True)], 1
         rows = ~table.blank_rows()[skip:]
         if not rows.any():
             raise UnreadableFileError("The file has a header and no rows, so there is nothing to read.")
         found = Wanted({option: replace(ids, required=False)}, takes=lambda _: True).find([c.name for c in columns])
-        at = found.roles.get(option)
-        if at is None and (not columns[0].name or _holds_ids(columns[0], rows, option, binary=binary)):
-            at = 0
-        others = [columns[other] for other in found.others if other != at]
+        at, numbered = found.roles.get(option), False
+        if at is None:
+            at = _guess_ids(columns, rows, option, binary=binary)
+            numbered = at is None or _counts(columns[at], rows)
+        others = [
+            columns[other]
+            for other in found.others
+            if other != at and not (other == 0 and at and _counts(columns[0], rows))
+        ]
         if not table.headed and not skip:
             others = [replace(column, name=str(number)) for number, column in enumerate(others, start=1)]
         positions = np.cumsum(rows, dtype=np.int32)
         id_column = Column(option, pa.array(np.arange(len(rows) + 1)).cast(pa.string()), positions * rows)
-        numbered = at is None or (not columns[at].name and _counts(columns[at], rows))
         roles = {option: id_column if at is None else replace(columns[at], name=columns[at].name or option)}
         return cls(Table(roles, {c.name: c for c in others}, [], lambda row: table.place(row + skip)), numbered)
 
@@ -62,6 +75,21 @@ def _is_header(cells: list[str], *, binary: bool) -> bool:
     if not binary:
         raise UnreadableFileError("The first row could be a header or scores. Add `header=true` or `header=false`.")
     return True
+
+
+def _guess_ids(columns: list[Column], rows: Mask, option: str, *, binary: bool) -> int | None:
+    """Of the columns before the scores, the only one that could hold ids, or else one that counts the rows."""
+    leading = takewhile(
+        lambda c: is_protected(c.name) or not c.name or _holds_ids(c, rows, option, binary=binary), columns[:-1]
+    )
+    usable = [at for at, column in enumerate(leading) if not is_protected(column.name)]
+    ids = [at for at in usable if not _counts(columns[at], rows)] or usable[:1]
+    if len(ids) > 1 or any(len(set(columns[at].codes[rows].tolist())) < rows.sum() for at in ids):
+        raise UnreadableFileError(
+            f"It is not clear which column holds the ids, or they repeat. Name it with `{option}=`, or add a column "
+            f"`{option}_id`."
+        )
+    return ids[0] if ids else None
 
 
 def _holds_ids(column: Column, rows: Mask, option: str, *, binary: bool) -> bool:
@@ -83,4 +111,4 @@ def _holds_ids(column: Column, rows: Mask, option: str, *, binary: bool) -> bool
 def _counts(column: Column, rows: Mask) -> bool:
     """Whether it is an index, as pandas and R write one."""
     numbers = as_numbers(column.levels.take(column.codes[rows]))[0]
-    return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+    return bool(len(numbers) > 1 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())

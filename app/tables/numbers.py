@@ -17,6 +17,8 @@ Decimal = Annotated[
 ]
 Numbers = NDArray[np.float64]
 
+SETTLE = "Write plain numbers or, for a file, add `decimal=comma` or `decimal=point`."
+
 
 def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]:
     """Each text's value, or NaN, and whether it is in doubt. One decimal mark holds for them all."""
@@ -40,8 +42,7 @@ def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]
 def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
     """The value of each level of a column, or NaN."""
     values, doubtful = as_numbers(pc.if_else(column.missing_levels(), "nan", column.levels), decimal)
-    fault = "has a comma that could mark decimals or thousands. Add `decimal=comma` or `decimal=point`."
-    table.refuse(column, doubtful, fault)
+    table.refuse(column, doubtful, f"has a comma that could mark decimals or thousands. {SETTLE}")
     return values
 
 

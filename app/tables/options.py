@@ -1,15 +1,16 @@
 """Options that every reader takes."""
 
+import csv
+import io
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.tables.table import fold
+from app.tables.table import NO_NUL, fold
 
-_TEXT = r"^[^\x00]*$"
-
-ColumnName = Annotated[str, Field(max_length=200, pattern=_TEXT)]
-Names = Annotated[str, Field(max_length=30_000, pattern=_TEXT)]
+ColumnName = Annotated[str, Field(max_length=200, pattern=NO_NUL)]
+Names = Annotated[str, Field(max_length=30_000, pattern=NO_NUL)]
 Encoding = Annotated[
     ColumnName | None, Field(description="Needed only where the file is not UTF-8, UTF-16 or Windows-1252.")
 ]
@@ -24,6 +25,18 @@ class FileOptions(BaseModel):
     sheet: ColumnName | None = Field(None, description="Needed only where several sheets of a workbook could be meant.")
 
 
+def split_names(names: str | None) -> list[str]:
+    """Column names are separated by commas. One that holds a comma is quoted, as in CSV."""
+    return [
+        name.strip() for name in next(csv.reader([" ".join((names or "").splitlines())], skipinitialspace=True), [])
+    ]
+
+
+def join_names(names: Iterable[str]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(names)
+    return text.getvalue()
+
+
 def named(names: str | None) -> dict[str, str]:
-    """Column names that are separated by commas, by their folded forms."""
-    return {fold(name): name.strip() for name in (names or "").split(",") if name.strip()}
+    """By their folded forms."""
+    return {fold(name): name for name in split_names(names) if name}

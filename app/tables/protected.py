@@ -3,20 +3,25 @@
 import re
 import unicodedata
 
-# Whole words, with or without a plural s, so that `wage` and `trace` are safe from `age` and `race`.
+# Whole words, so that `wage` and `trace` are safe from `age` and `race`.
 _WORDS = """
-    age aged ageband agegroup agerange born caste dob faith female hispanic immigrant indigenous latino lgbt lgbtq male
-    married marriage race racial sex sexo sexual sexuality transgender yob
+    age aged asian black born boy caste dob faith female genero geschlecht girl hispanic iep immigrant indigenous latino
+    lgbt lgbtq male married marriage race racial raza sen sex sexe sexo sexual sexuality transgender yob
 """
-# Parts that no innocent word starts or ends with, for names that are written as one word.
+# What is often written as one word with them.
+_BEFORE = "is|has|applicant|child|client|customer|father|mother|parent|patient|pupil|student|user"
+_AFTER = "s|band|cat|category|cd|code|eth|group|grp|id|orientation|range|txt|type|years"
+# Parts that no innocent word starts or ends with.
 _STEMS = "birth|citizen|disabilit|disabled|ethnic|gender|marital|nationalit|nacionalit|pregnan|religio"
-_PHRASES = "civil status|country of origin|national origin|native country|skin colou?r"
-_PROTECTED = re.compile(rf"\b({'|'.join(_WORDS.split())})s?\b|\b({_STEMS}|{_PHRASES})|({_STEMS})(y|ity|n|ship)?\b")
+_PHRASES = "civil status|country of origin|national origin|native country|skin colou?r|special needs|(do|d o) b\\b"
+_PROTECTED = re.compile(
+    rf"\b({_BEFORE})?({'|'.join(_WORDS.split())})({_AFTER})?\b|\b({_STEMS}|{_PHRASES})|({_STEMS})(y|ity|n|ship)?\b"
+)
 
 
 def words(name: str) -> list[str]:
     """`dateOfBirth`, `DATE_OF_BIRTH` and `date of birth 2` all start with date, of, birth."""
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "replace").decode()
+    plain = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", plain)]
 
 

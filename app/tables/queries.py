@@ -33,8 +33,8 @@ def read_queries(file: IO[bytes], options: PredictionOptions, settings: Mapping[
     else:
         wanted = Wanted(
             {
-                "learner": columns.usual(columns.LEARNER_NAMES, None, options.learner),
-                "exercise": columns.usual(columns.EXERCISE_NAMES, None, options.exercise),
+                "learner": columns.usual(columns.LEARNER_NAMES, options.learner),
+                "exercise": columns.usual(columns.EXERCISE_NAMES, options.exercise),
                 "correct": columns.usual(columns.CORRECT_NAMES, None, options.correct, required=False),
             }
         )

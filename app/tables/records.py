@@ -14,9 +14,9 @@ from app.tables import features
 from app.tables.features import FeatureType
 from app.tables.files import open_source
 from app.tables.numbers import Decimal
-from app.tables.options import ColumnName, FileOptions, Names, named
+from app.tables.options import ColumnName, FileOptions, Names, named, split_names
 from app.tables.protected import is_protected
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+from app.tables.table import Column, Mask, Role, Table, Wanted, fold, listed
 
 MAX_FEATURES = 1_000
 MAX_CLASSES = 100
@@ -52,6 +52,7 @@ class Layout(BaseModel):
     id: str | None
     features: dict[str, FeatureType]
     ignored: dict[str, Reason]
+    decimal_comma: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,10 @@ class RecordFile:
         else:
             _check_append(table, classes, options, layout)
             values = read_features(table, layout.features, options.decimal)
+        if options.decimal is None and layout.decimal_comma:
+            features.refuse_doubtful_points(
+                table, [name for name, kind in layout.features.items() if kind == "numeric"]
+            )
         ids = None
         if "id" in table.columns:
             names, index = table.ids("id", labelled)
@@ -112,7 +117,7 @@ def read_features(table: Table, types: Mapping[str, FeatureType], decimal: Decim
 
 def header_of(columns: str) -> list[str] | Literal["find"]:
     """From the option `columns`."""
-    return [name.strip() for name in columns.split(",")] if columns else "find"
+    return split_names(columns) or "find"
 
 
 def features_wanted(
@@ -196,8 +201,19 @@ def _first_layout(
             types[name], values[name] = kind, array
     if not types:
         raise UnreadableFileError("No column is left to predict from. Add features, or name columns in `keep=`.")
+    comma = options.decimal == "comma" or any(
+        features.has_decimal_comma(table.others[n]) for n in types if types[n] == "numeric"
+    )
     id_column = table.columns["id"].name if "id" in table.columns else None
-    return Layout(label=label, positive=positive, classes=found, id=id_column, features=types, ignored=ignored), values
+    return Layout(
+        label=label,
+        positive=positive,
+        classes=found,
+        id=id_column,
+        features=types,
+        ignored=ignored,
+        decimal_comma=comma,
+    ), values
 
 
 def _check_append(table: Table, classes: pa.Array, options: RecordOptions, layout: Layout) -> None:
@@ -214,11 +230,16 @@ def _check_append(table: Table, classes: pa.Array, options: RecordOptions, layou
         raise UnreadableFileError(f"`{option}` differs from the first upload's. Leave it out, or use a new dataset.")
     if new := [name for name in table.others if fold(name) not in known]:
         raise UnreadableFileError(f"The dataset has no column `{new[0]}`. Name it in `exclude=`, or use a new dataset.")
-    strange = np.asarray(pc.and_(classes.is_valid(), pc.invert(pc.is_in(classes, pa.array(layout.classes)))), bool)
+    refuse_new_classes(table, classes, layout.label, layout.classes)
+
+
+def refuse_new_classes(table: Table, classes: pa.Array, label: str, known: Sequence[str]) -> None:
+    """A class that is spelled another way would be taken for negative."""
+    strange = np.asarray(pc.and_(classes.is_valid(), pc.invert(pc.is_in(classes, pa.array(known)))), bool)
     if strange.any():
         raise UnreadableFileError(
-            f"{table.place(int(strange.argmax()))}: label `{layout.label}` has a class that the first upload lacked. "
-            "Spell it as in the dataset's `options.classes`."
+            f"{table.place(int(strange.argmax()))}: label `{label}` has a class that the first upload lacked. "
+            f"Its classes are {listed(known)}."
         )
 
 

@@ -20,6 +20,7 @@ from app.tables.scores import read_scores
 from app.tables.table import Column, Mask, Table, Wanted, fold
 from app.tables.times import NO_TIME, Times, microseconds, read_times
 
+SEVERAL = 5
 REMEMBERED = {
     "learner",
     "exercise",
@@ -93,6 +94,18 @@ class ResponseFile:
         if not answered.any():
             raise UnreadableFileError(f"No row has a score in column `{scores.name}`, so there is nothing to store.")
         correct, score = read_scores(table, scores, answered, pass_mark, given.decimal)
+        if (
+            given.pass_mark is None
+            and (pass_mark or 0) > 1
+            and score is not None
+            and len(score) >= SEVERAL
+            and score.max() <= 1
+            and not correct.any()
+        ):
+            raise UnreadableFileError(
+                f"No score is over 1, and the dataset remembers a pass mark of {pass_mark:g}, which would make "
+                "them all wrong. Give this file's own with `pass_mark=`."
+            )
         (learner_ids, learner), (exercise_ids, exercise) = (
             table.ids("learner", answered),
             table.ids("exercise", answered),
@@ -118,6 +131,13 @@ class ResponseFile:
             options=options,
         )
 
+    @classmethod
+    def of_one(cls, learner_id: str, exercise_id: str, correct: bool) -> Self:
+        first, options = np.zeros(1, np.int32), ResponseOptions()
+        return cls(
+            [learner_id], [exercise_id], first, first, np.array([correct]), None, None, [], 0, 0, {}, [], options
+        )
+
     def times_or_now(self) -> Times | None:
         """Where only some rows have a time, the others happened as they arrived."""
         return None if self.time is None else np.where(self.time == NO_TIME, microseconds(datetime.now(UTC)), self.time)
@@ -130,7 +150,7 @@ class ResponseFile:
 
 
 def _table(source: Source, given: ResponseOptions, options: ResponseOptions, appending: bool) -> Table:
-    """The log with one row for each attempt. A dataset that began wide still takes single events."""
+    """The log with one row for each attempt. A file with such columns is that, even in a wide dataset."""
     learner = usual(columns.LEARNER_NAMES, given.learner, options.learner)
     roles = {
         "learner": learner,
@@ -140,12 +160,11 @@ def _table(source: Source, given: ResponseOptions, options: ResponseOptions, app
         "order": usual(columns.ORDER_NAMES, None, required=False),
         "concept": usual(columns.CONCEPT_NAMES, given.concept, options.concept, required=False, lists=True),
     }
-    if given.layout != "wide":
-        try:
-            return source(Wanted(roles))
-        except MissingColumnError as error:
-            if options.layout != "wide":
-                raise MissingColumnError(f"{error} For a column for each exercise, add `layout=wide`.") from None
+    try:
+        return source(Wanted(roles))
+    except MissingColumnError as error:
+        if options.layout != "wide":
+            raise MissingColumnError(f"{error} For a column for each exercise, add `layout=wide`.") from None
     ids = usual((*columns.LEARNER_NAMES, "id"), given.learner, options.learner)
     pass_mark = options.pass_mark if given.pass_mark is not None or options.correct == wide.SCORE_COLUMN else None
     grid = Grid.read(source, "learner", ids, header=given.header, binary=pass_mark is None)

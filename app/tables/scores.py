@@ -1,6 +1,7 @@
 """Right and wrong, as people write them."""
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.tables.numbers import Decimal, Numbers, read_numbers
@@ -32,4 +33,7 @@ def read_scores(
         fault = "has a score other than 0 and 1. Add `pass_mark`, the least score that counts as right."
         table.refuse(column, (numbers != 0) & (numbers != 1), fault, answered)
         return (numbers == 1)[codes], None
+    if pass_mark > 1:
+        fault = "is a percentage, and 85% is 0.85. Give `pass_mark` as a share too, such as 0.5."
+        table.refuse(column, pc.ends_with(column.levels, "%"), fault, answered)
     return np.where(is_word, numbers == 1, numbers >= pass_mark)[codes], numbers[codes]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from app.problems import MissingColumnError, UnreadableFileError
 MAX_COLUMNS = 10_000
 MAX_CELL_LENGTH = 100_000
 MAX_ID_LENGTH = 256
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold one
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
 
 Mask = NDArray[np.bool_]
@@ -65,6 +66,25 @@ class Table:
         if faulty.any():
             raise UnreadableFileError(f"{self.place(int(faulty.argmax()))}: column `{column.name}` {fault}")
 
+    def refuse_rounded(self, column: Column, rows: Mask) -> None:
+        rounded = pc.match_substring_regex(column.levels, r"^\d[.,]\d{1,5}E\+\d\d$")
+        fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the column again as text."
+        self.refuse(column, rounded, fault, rows)
+
+    def without_repeated_header(self) -> "Table":
+        """Files that were joined have their header again further down. Those rows become blank."""
+        columns = [*self.columns.values(), *self.others.values()]
+        if len(columns) < 2 or not self.headed or any(pc.index(c.levels, c.name).as_py() < 0 for c in columns):
+            return self
+        again = np.logical_and.reduce([column.rows_where(pc.equal(column.levels, column.name)) for column in columns])
+
+        def blanked(column: Column) -> Column:
+            levels = pa.concat_arrays([column.levels, pa.array([""])])
+            return Column(column.name, levels, np.where(again, len(column.levels), column.codes))
+
+        roles, others = ({key: blanked(c) for key, c in some.items()} for some in (self.columns, self.others))
+        return replace(self, columns=roles, others=others)
+
     def blank_rows(self) -> Mask:
         """The rows in which every cell that was read is empty."""
         columns = (*self.columns.values(), *self.others.values())
@@ -77,13 +97,18 @@ class Table:
         self.refuse(column, length == 0, "is empty. Fill it in, or remove the row.", rows)
         self.refuse(column, length > MAX_ID_LENGTH, f"has over {MAX_ID_LENGTH} characters, the limit for an id.", rows)
         self.refuse(column, pc.match_substring(column.levels, "\0"), "has a NUL character. Remove it.", rows)
-        rounded = pc.match_substring_regex(column.levels, r"^\d[.,]\d+E\+\d\d$")
-        fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the ids again as text."
-        self.refuse(column, rounded, fault, rows)
+        self.refuse_rounded(column, rows)
+        failed = pc.match_substring_regex(column.levels, r"^(#N/A|#(REF|VALUE|NULL|NUM)!|#NAME\?|<NA>|\\N)$")
+        self.refuse(column, failed, "has an error or a placeholder where an id should be. Fill it in.", rows)
         codes = column.codes[rows]
         used = np.zeros(len(column.levels), bool)
         used[codes] = True
         names = pc.unique(column.levels.filter(used)).sort()
+        if len(names) > 2 and pc.all(pc.match_substring_regex(names, r"^\d+\.0$")).as_py():
+            raise UnreadableFileError(
+                f"Every id in column `{column.name}` ends in .0, as when pandas has made them floats, and 17.0 is not "
+                "17. Export the ids again as text or whole numbers."
+            )
         return names.to_pylist(), pc.index_in(column.levels, names).fill_null(0).to_numpy()[codes]
 
 
@@ -137,8 +162,8 @@ class Wanted:
             positions = role.matches(header)
             positions = [position for position in positions if names[position] == role.given] or positions
             if len(positions) > 1:
-                listed = _listed(names[position] for position in positions)
-                raise UnreadableFileError(f"The `{option}` column could be any of {listed}. Name it with `{option}=`.")
+                both = listed(names[position] for position in positions)
+                raise UnreadableFileError(f"The `{option}` column could be any of {both}. Name it with `{option}=`.")
             if positions and positions[0] in found.values():
                 raise UnreadableFileError(f"Column `{names[positions[0]]}` is named twice. Check `{option}=`.")
             if positions:
@@ -153,8 +178,12 @@ class Wanted:
 
     def _absent(self, option: str, names: Sequence[str]) -> str:
         role = self.roles[option]
-        # A row in which nothing is recognised may be data, which a message must not repeat.
-        seen = f"The columns are {_listed(names)}. " if self.score(names) else "The file needs a header row. "
+        # A row in which little is recognised may be data, which a message must not repeat.
+        seen = (
+            f"The columns are {listed(names)}. "
+            if self.score(names) > 1
+            else "The file needs a header row that names it. "
+        )
         name = role.given or role.preferred[0]
         return f"There is no column `{name}`. {seen}If the column has another name, give it as `{option}=NAME`."
 
@@ -197,6 +226,6 @@ def _positions(names: Sequence[str]) -> dict[str, list[int]]:
     return positions
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     shown = [f"`{name[:40]}`" for name in names if name]
     return ", ".join(shown[:12]) + (", ..." if len(shown) > 12 else "")

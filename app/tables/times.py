@@ -21,7 +21,7 @@ LAST = 7_258_118_400_000_000  # the year 2200
 SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, as spreadsheets count
 SPREADSHEET_EPOCH = 25_569
 
-_COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{6})?$"
+_COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?$"
 _DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:T|[ ,]+(?:at )?)(\d{1,2}:\d\d.*))?", re.DOTALL)
 
 Times = NDArray[np.int64]
@@ -37,6 +37,10 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
     given = np.zeros(len(column.levels), bool)
     given[column.codes[rows]] = True
     given &= ~column.missing_levels()
+    table.refuse_rounded(column, rows)
+    if day_first is None:
+        short = pc.match_substring_regex(column.levels, r"^\d\d-\d\d-\d\d(\D|$)")
+        table.refuse(column, short, "could start with its year. Write that in full, or add `day_first=`.", rows)
     readings: list[Times] = [np.full(len(given), NO_TIME) for _ in range(2)]
     for reading, values in zip(readings, _readings(column.levels.filter(given), day_first), strict=True):
         reading[given] = np.where(np.abs(values, dtype=float) < LAST, values, NO_TIME)

@@ -11,7 +11,8 @@ from typing import Any
 import openpyxl
 
 from app.problems import ProblemError, TooLargeError, UnreadableFileError
-from app.tables.delimited import HEADER_LINES, has_header, read_delimited
+from app.tables.delimited import read_delimited
+from app.tables.headers import HEADER_LINES, has_header
 from app.tables.table import MAX_COLUMNS, Table, Wanted, fold
 
 MAX_ROWS = 1_048_576  # Excel's own

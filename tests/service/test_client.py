@@ -166,9 +166,9 @@ def test_a_dry_run_shows_how_a_file_would_be_read_and_stores_nothing(service):
 def test_a_wrong_upload_is_taken_back(service, own):
     name, path = own[0], f"/datasets/{own[0]}"
     before, diagnosis = service.call("GET", path), service.diagnose(name, learner_id="u01")
-    wrong = service.call("POST", f"{path}/responses", content=as_csv([("u01", "stray", 0), ("stranger", "e01", 1)]))[
-        "upload"
-    ]
+    wrong = service.call(
+        "POST", f"{path}/responses?pass_mark=50", content=as_csv([("u01", "stray-name", 0), ("stranger", "e01", 1)])
+    )["upload"]
     later = service.run_job("pipeline", dataset=name, model=name, backbone="irt")
     assert [one["upload"] for one in service.call("GET", f"{path}/uploads")["items"]] == [wrong, 1]
     service.call("DELETE", f"{path}/uploads/{wrong}")

@@ -33,6 +33,11 @@ def test_a_learner_is_exported_whole_and_erased_everywhere(service, small_cohort
         "rows": 2,
         "sessions": 1,
     }
+    assert (
+        service.call("POST", f"{path}/responses?pass_mark=5", rows, headers={"Idempotency-Key": learner})["upload"]
+        == upload
+    )
+    problem(service.client.post(f"/models/{name}/erasures", json={"ids": [learner]}), 409, "on the dataset")
     assert not held(service, learner)
     assert not any(
         value for part, value in service.call("POST", f"{path}/subject-access", {"id": learner}).items() if part != "id"
@@ -75,4 +80,15 @@ def test_a_running_job_cannot_bring_an_erased_learner_back(service, crowd):
     job = service.call("GET", f"/jobs/{job['id']}?wait=120")
     assert (job["status"], job["attempt"], job["result"]["version"]) == ("succeeded", 2, 2)
     assert service.call("GET", f"/pseudo-groups/{job['result']['pseudo_groups']}")["rows"] == len(crowd.log.learner_ids)
+    assert not held(service, learner)
+
+
+def test_sessions_are_erased_after_their_dataset_was_made_again(service, own, small_cohort):
+    name, learner = own[0], unique("erase-me")
+    state = service.call("POST", "/sessions", {"model": name, "learner_id": learner, "log_responses": True})
+    service.call("DELETE", f"/datasets/{name}")
+    service.upload(small_cohort, name)
+    body = {"exercise_id": state["next_exercise_id"], "correct": 1.0}
+    problem(service.client.post(f"/sessions/{state['id']}/responses", json=body), 409, "deleted")
+    assert service.call("POST", f"/datasets/{name}/erasures", {"ids": [learner]})["sessions"] == 1
     assert not held(service, learner)

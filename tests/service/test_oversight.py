@@ -27,6 +27,7 @@ def test_a_limited_key_reaches_only_its_own_datasets_and_models(service, trained
         ("POST", "/sessions", {"model": name}),
         ("POST", "/jobs", {"kind": "pretrain", "dataset": name, "model": name}),
         ("POST", "/jobs", {"kind": "fair-train", "model": name, "pseudo_groups": made["pseudo_groups"]}),
+        ("POST", "/jobs", {"kind": "pretrain", "dataset": trained, "model": name, "fix_old_exercises": True}),
         ("POST", f"/jobs/{job}/cancel", None),
         ("PUT", f"/models/{name}/aliases/live", {"version": 1}),
         ("POST", "/keys", {"name": "more", "scopes": ["admin"]}),
@@ -46,6 +47,7 @@ def test_a_limited_key_reaches_only_its_own_datasets_and_models(service, trained
     ]
     of_datasets = [
         ("GET", f"/datasets/{name}", None),
+        ("DELETE", f"/models/{name}", None),
         ("POST", f"/datasets/{name}/erasures", {"ids": ["a"]}),
         ("PUT", f"/datasets/{name}/q-matrix", []),
     ]
@@ -55,7 +57,10 @@ def test_a_limited_key_reaches_only_its_own_datasets_and_models(service, trained
             problem(service.client.request(method, path, json=body, headers=headers), 403, "limited")
         assert service.call("POST", "/diagnose", learner | {"model": trained}, headers=headers)["model"] == trained
         assert [item["name"] for item in service.call("GET", f"/{limit}", headers=headers)["items"]] == [trained]
-        assert all(name not in service.client.get(path, headers=headers).text for path in ("/jobs", "/pseudo-groups"))
+        assert all(
+            name not in service.client.get(path, headers=headers).text
+            for path in ("/jobs", "/models", "/pseudo-groups")
+        )
 
 
 def test_a_key_expires_and_has_a_rate(service):
@@ -92,7 +97,8 @@ def test_the_audit_trail_and_the_log_say_who_did_what_and_not_to_whom(service, s
     service.call("PUT", f"/models/{name}/aliases/live", {"version": 1}, headers=headers)
     assert service.client.get(f"/nowhere/{learner}?q={learner}", headers=headers).headers["X-Request-ID"] == "ab" * 12
     service.call("POST", f"/datasets/{name}/erasures", {"ids": [learner]}, headers=headers)
-    events = service.call("GET", "/audit-trail?limit=4")["items"]
+    events = service.call("GET", "/audit-trail?limit=5")["items"]
+    assert events.pop(2)["key_name"].startswith("job ")  # which made its fair version live
     assert [(e["action"], e["key_name"], e["request_id"]) for e in events] == [
         (action, "test", "ab" * 12) for action in ("erase", "move-alias", "train", "upload")
     ]

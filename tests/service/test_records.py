@@ -64,7 +64,7 @@ def test_the_fair_version_narrows_a_gap_that_it_never_saw(service, passing):
     )
     assert base_auc > 0.8
     assert fair_auc > 0.965 * base_auc
-    assert fair_gap < 0.7 * base_gap
+    assert fair_gap < base_gap - 0.1
     assert fair_rate == pytest.approx(base_rate, abs=0.03)
     assert all(b"never-store" not in path.read_bytes() for path in service.home.iterdir())
 

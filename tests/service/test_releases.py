@@ -37,11 +37,15 @@ def test_a_retrained_version_keeps_the_scale_and_can_be_compared_released_and_ro
     assert abs(near["ability"]["mean"]) < 0.08 < 0.35 < -far["ability"]["mean"]
     assert near["first"]["held_out"]["count"] == near["second"]["held_out"]["count"]
 
-    problem(service.client.post(f"{path}/aliases/live/rollback"), 409, "no other version")
+    problem(service.client.post(f"{path}/aliases/next/rollback"), 409, "no other version")
     service.call("PUT", f"{path}/aliases/live", {"version": 4})
     assert service.call("POST", f"{path}/aliases/live/rollback")["live_version"] == 2
     moves = service.call("GET", f"{path}/aliases/live/history")["items"]
-    assert [(move["details"]["previous_version"], move["details"]["version"]) for move in moves] == [(4, 2), (2, 4)]
+    assert [(move["details"]["previous_version"], move["details"]["version"]) for move in moves] == [
+        (4, 2),
+        (2, 4),
+        (1, 2),
+    ]
 
 
 def test_with_too_few_exercises_in_common_a_version_says_that_it_is_not_linked(service, own):

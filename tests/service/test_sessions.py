@@ -140,7 +140,14 @@ def test_a_session_keeps_its_version_and_an_abandoned_one_expires(service, own):
 
 def test_the_exposure_cap_holds_across_sessions_that_run_at_once(service, bank):
     with ThreadPoolExecutor(4) as pool:
-        tests = list(pool.map(lambda _: sit(service, model=bank, max_exercises=3, max_exposure=0.25)[1], range(60)))
+        tests = list(
+            pool.map(
+                lambda n: sit(
+                    service, model=bank, max_exercises=3, max_exposure=0.25, excluded_exercises=[f"seen-{n}"]
+                )[1],
+                range(60),
+            )
+        )
     assert max(Counter(one["exercise_id"] for given in tests for one in given).values()) <= 0.25 * 60 + 4
 
 
@@ -161,3 +168,11 @@ def test_a_cut_score_gives_a_decision(service, bank):
 )
 def test_settings_that_cannot_be_met_are_refused_at_the_start(service, trained, settings):
     problem(service.client.post("/sessions", json={"model": trained, **settings}), 422)
+
+
+def test_history_and_logging_need_their_own_scopes(service, trained):
+    headers, request = service.key("sessions"), {"model": trained, "learner_id": "u0005"}
+    for option, scope in (("use_history", "`diagnose`"), ("log_responses", "`log`")):
+        problem(service.client.post("/sessions", json=request | {option: True}, headers=headers), 403, scope)
+    path = f"/sessions/{service.call('POST', '/sessions', request | {'use_history': True})['id']}/transcript"
+    assert [len(service.call("GET", path, headers=own)["history"]) for own in (headers, {})] == [0, 25]

@@ -15,6 +15,7 @@ OBJECTS = [
 RECEIPT = {
     "upload": 1,
     "merged": 0,
+    "share_right": 0.6667,
     "concepts": 0,
     "columns": {"learner": "learner_id", "exercise": "exercise_id", "correct": "correct"},
     "rows": 3,

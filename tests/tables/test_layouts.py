@@ -26,6 +26,14 @@ def wide(data, **options):
         ),
         ('[{"student": "ana", "q1": 1, "q2": 0}, {"student": "bo", "q1": 0, "q3": true}]', []),
         (workbook(marks=[["student", "q1", "q2", "q3"], ["ana", 1, 0], ["bo", 0, None, 1]]), []),
+        ("Student,q1,Gender,q2,q3\nana,1,0,0,,\nbo,0,1,,1,\n", ["Gender"]),
+        ('Student,q1,"Gender\n(1=F)",q2,q3\nana,1,0,0,\nbo,0,1,,1\n', ["Gender (1=F)"]),
+        ('"q1" "q2" "q3"\n"ana" 1 0 NA\n"bo" 0 NA 1\n', []),
+        ("Class:,7\n" + WIDE, []),
+        (
+            "No.,Date of birth,Name,q1,q2,q3,Total (of 3)\n1,2015-01-02,ana,1,0,,1\n2,2015-03-04,bo,0,,1,1\n",
+            ["Date of birth", "Total (of 3)"],
+        ),
         (parquet(student=["ana", "bo"], q1=[1, 0], q2=[0, None], q3=[None, 1.0]), []),
     ],
 )
@@ -57,7 +65,7 @@ def test_random_matrices_with_and_without_header_and_ids_read_back(seed):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        ("id,q1,q2,q3,lunch\na,1,0,1,1\nb,0,1,1,0\n", {}, "`lunch` is not numbered.*`keep=`.*`exclude=`"),
+        ("id,q1,q2,q3,lunch\na,1,0,1,1\nb,0,1,1,0\n", {}, "`lunch` has no number.*`keep=`.*`exclude=`"),
         (WIDE + "cy,1,2,1\n", {}, "Line 4: column `q2` .*`pass_mark`.*`exclude=`"),
         (WIDE + "cy,l,1,1\n", {}, "Line 4: column `q1` is neither"),
         (WIDE + ",1,1,1\n", {}, "Line 4: column `student` is empty"),
@@ -65,6 +73,12 @@ def test_random_matrices_with_and_without_header_and_ids_read_back(seed):
         ("3,2,5\n1,4,4\n2,2,0\n", {"pass_mark": 3, "header": False}, "ids or scores.*`learner=1`"),
         ("1,0,1\n0,1,1\n", {"appending": True}, "no column of learner ids"),
         (",q1,q2\n0,1,0\n1,0,1\n", {"appending": True}, "no column of learner ids"),
+        ("Student,q1,q2,Notes\nana,1,0,late\nbo,0,1\ncy,1,1\ndi,1,1\n", {}, "Line 3 has 3 cells"),
+        ("Last name,First name,q1,q2\nLee,Al,1,0\nWu,Bo,0,1\n", {}, "which column holds the ids"),
+        ("Class,q1,q2\n7a,1,0\n7a,0,1\n", {}, "or they repeat"),
+        ("Student,ELL,FSM,q1,q2\nana,1,0,1,1\n", {}, "`ELL`, `FSM` have no number"),
+        (WIDE + "Max points,1,1,1\n", {}, "Line 4: .* not a learner"),
+        ("[{}]", {}, "no columns"),
         (WIDE, {"exclude": "q9"}, "`q9`, which the file lacks"),
     ],
 )

@@ -43,6 +43,7 @@ def column(name, cells, **options):
         "studentgender",
         "birthyear",
         "Nationality",
+        *("DoB", "D.O.B.", "Género", "Âge", "racetxt", "sexcode", "isfemale", "studentsex", "SEN"),
     ],
 )
 def test_protected_names_go(name):
@@ -110,6 +111,10 @@ def test_a_comma_that_could_be_either_is_asked_about():
     ]
 
 
+def test_a_name_with_a_comma_is_quoted_in_a_list():
+    assert read('"Name, full",x,label\na,1,0\nb,2,1\n', exclude='"Name, full"').ignored == {"Name, full": "excluded"}
+
+
 def test_labels_and_categories_are_spelled_alike():
     file = read("flag,kind_id,label\nTRUE,1.0,1.0\ntrue,1,0\nFalse,2,1\nfalse,2,\n,,\n", positive="1.0")
     assert (file.label.tolist(), file.unlabelled) == ([True, False, True], 1)
@@ -129,6 +134,8 @@ def test_labels_and_categories_are_spelled_alike():
         ("x,X,label\n1,1,0\n2,2,1\n", {}, "More than one column is called `x`"),
         ("x,label\n1,0\n2,1\n", {"exclude": "z"}, "`exclude` names column `z`"),
         ("x,label\n1.5,0\n2,1\n#DIV/0!,1\n7,0\n", {}, "Line 4: column `x` is numeric"),
+        ("Name,Sex,Result\nAnn,F,passed\nBo,M,failed\n", {"label": "passed"}, "no column `passed`"),
+        ("income;rate;label\n1.250;3,5;0\n900;2,25;1\n", {}, "Line 2: column `income` has a point"),
         ("sex,label\nf,0\nm,1\n", {}, "No column is left"),
         (as_csv([(n * 2, n % 2) for n in range(30)] + [("ten", 0)], "x,label"), {}, "Line 32: column `x` is numeric"),
     ],

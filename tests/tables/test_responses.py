@@ -32,6 +32,8 @@ ROWS = [("Ibáñez", "007", True), ("NA", "7", False)]
         'Learner ID , Exercise-ID, CORRECT\n Ibáñez , "007" , TRUE\nNA,7, no \n',
         ",user_id,item_id,score\n0,Ibáñez,007,1.0\n1,NA,7,0.0\n2,NA,8,NaN\n",
         f'{HEADER},note\nIbáñez,007,1,"two\nlines, and ""quotes"""\nNA,7,0,5" wide\n',
+        CLEAN.replace("NA,7", f"{HEADER}\nNA,7"),
+        CLEAN.replace("learner_id", '"learner\nid"'),
         CLEAN + "x,y,\nx,y,NA\nx,y,null\n",
     ],
 )
@@ -79,6 +81,12 @@ def test_random_tables_in_random_dialects_read_back(rows, separator, line_end, q
         (CLEAN.encode("utf-16-le"), "encoding=utf-16-le"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         (b"PK\x03\x04....", "no xlsx workbook"),
+        (CLEAN + "#N/A,b,1\n", "Line 4: .* placeholder"),
+        (f"{HEADER}\n1.0,e,1\n2.0,e,1\n3.0,e,0\n", "ends in .0"),
+        (CLEAN.encode() + "José,e,1\n".encode("cp1252"), "Line 2 is UTF-8 and another line is not"),
+        ("Who,Task,Result,Sex\nuser,q1,correct,F\n", "^There is no column `learner_id`. The file needs a header"),
+        (f"{HEADER},timestamp\na,e,1,24-03-01\n", "could start with its year"),
+        (f"{HEADER},timestamp\na,e,1,1.70929E+12\n", "rounded"),
         ("[]", "array is empty"),
         ("[[1, 2]]", "Item 1 is not an object"),
         ('[{"learner_id": 1,\n]', "Line 2, column 1"),
@@ -105,6 +113,14 @@ def test_a_pass_mark_belongs_to_its_column():
     assert read(f"{HEADER}\na,e,1\n", first.options).correct.tolist() == [True]
 
 
+def test_a_pass_mark_on_another_scale_does_not_fail_everyone():
+    with pytest.raises(UnreadableFileError, match="85% is 0"):
+        read("learner_id,exercise_id,score\na,e,85%\n", pass_mark=50)
+    remembered = read("learner_id,exercise_id,score\na,e,4\n", pass_mark=3).options
+    with pytest.raises(UnreadableFileError, match="remembers a pass mark of 3"):
+        read("learner_id,exercise_id,score\n" + "a,e,1\nb,e,0\n" * 3, remembered)
+
+
 def times(*cells, **options):
     found = read(f"{HEADER},timestamp\n" + "".join(f'a,e,1,"{cell}"\n' for cell in cells), **options).time
     return [datetime.fromtimestamp(value / 1e6, UTC).strftime("%Y-%m-%d %H:%M") for value in found]
@@ -123,6 +139,7 @@ def times(*cells, **options):
         "Fri, 15 Mar 2024 14:30:00 GMT",
         "March 15, 2024 at 2:30 pm",
         "20240315143000",
+        "202403151430",
         "1710513000",
         "1710513000000",
         "1710513000000000000",

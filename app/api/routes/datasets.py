@@ -151,7 +151,7 @@ def list_datasets(state: AppState, paging: PageQuery) -> Page[Dataset]:
         return datasets.list_datasets(connection, paging)
 
 
-@router.get("/datasets/{name}", summary="Read a dataset's totals", openapi_extra=needs("train"))
+@router.get("/datasets/{name}", summary="Read a dataset's totals", openapi_extra=needs("log", "train"))
 def read_dataset(state: AppState, name: DemoName) -> DatasetDetail:
     with state.database.read() as connection:
         return datasets.describe_dataset(connection, name)
@@ -161,3 +161,4 @@ def read_dataset(state: AppState, name: DemoName) -> DatasetDetail:
 def delete_dataset(state: AppState, name: ExampleName) -> None:
     """Removes its rows and its pseudo-group matrices. Versions that were trained on it stay."""
     removal.delete_dataset(state.database, name)
+    state.versions.forget_names()

@@ -34,7 +34,7 @@ def erase(
 def export_sessions(
     state: AppState, name: DemoName, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
 ) -> Subject:
-    """For versions with no dataset, such as an imported bank. A dataset's call covers the others."""
+    """For a model with no dataset, such as an imported bank. A dataset's call covers the others."""
     return erasure.export_from_model(state.database, name, body.id)
 
 
@@ -42,5 +42,5 @@ def export_sessions(
 def erase_sessions(
     state: AppState, name: DemoName, body: Annotated[ErasureRequest, body_examples(demo={"ids": ["u0017"]})]
 ) -> Erased:
-    """For versions with no dataset, such as an imported bank. A dataset's call covers the others."""
+    """For a model with no dataset, such as an imported bank. A dataset's call covers the others."""
     return erasure.erase_from_model(state.database, name, body.ids)

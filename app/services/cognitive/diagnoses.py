@@ -77,13 +77,13 @@ class Summary(Answer):
 def diagnose(database: Database, loaded: Loaded, request: DiagnoseRequest) -> Diagnosis:
     evidence = gather(database, loaded, [request])
     if not evidence.known[0]:
-        raise unknown_learner()
+        raise unknown_learner(loaded)
     return describe(loaded, evidence, concept_indexes(loaded, request.concepts))[0]
 
 
 def diagnose_batch(database: Database, loaded: Loaded, request: BatchRequest) -> Diagnoses:
     """In the order asked. An unknown learner gets an error in their place."""
-    concepts, failure = _batch_concepts(loaded, request), Failure(error=unknown_learner().document())
+    concepts, failure = _batch_concepts(loaded, request), Failure(error=unknown_learner(loaded).document())
     evidence = gather(database, loaded, request.learners)
     found = zip(describe(loaded, evidence, concepts), evidence.known, strict=True)
     return {
@@ -98,7 +98,11 @@ def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest
     scorer, concepts = loaded.responses, _batch_concepts(loaded, request)
     evidence = gather(database, loaded, request.learners)
     if not any(evidence.known):
-        raise unknown_learner() if evidence.known else InvalidRequestError("`learners` is empty. Name at least one.")
+        raise (
+            unknown_learner(loaded)
+            if evidence.known
+            else InvalidRequestError("`learners` is empty. Name at least one.")
+        )
     known = evidence.of_known()
     found = summarise(known.diagnoses(scorer, concepts))
     spreads = [

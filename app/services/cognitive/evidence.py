@@ -101,7 +101,9 @@ def _rows(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Ro
     return np.stack([stored.get(learner.learner_id or "", absent) for learner in learners])
 
 
-def unknown_learner() -> UnknownLearnerError:
+def unknown_learner(loaded: Loaded) -> UnknownLearnerError:
+    if loaded.dataset_id is None:
+        return UnknownLearnerError("This version has no dataset, or it was deleted. Send the learner's `responses`.")
     return UnknownLearnerError(
         "No response is logged for that `learner_id` in the version's dataset. Log some, send them in `responses`, "
         'or send `"responses": []` for the prior.'

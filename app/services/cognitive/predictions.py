@@ -58,7 +58,7 @@ def predict(
 def recommend(database: Database, loaded: Loaded, request: RecommendRequest) -> Recommendations:
     scorer, evidence = loaded.responses, gather(database, loaded, [request])
     if not evidence.known[0]:
-        raise unknown_learner()
+        raise unknown_learner(loaded)
     chosen = recommendation.recommend(
         scorer,
         evidence.attempts,

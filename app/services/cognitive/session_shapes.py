@@ -9,14 +9,16 @@ from typing_extensions import TypedDict
 from app.core.cognitive.adaptive.step import StopReason
 from app.services.cognitive.adaptive_settings import MAX_LENGTH, AdaptiveSettings
 from app.services.cognitive.diagnoses import Diagnosis
-from app.services.serving_requests import Id, Reference, Request
+from app.services.serving_requests import Correct, Id, Reference, Request
 
 
 class SessionRequest(AdaptiveSettings):
     model: Reference
     learner_id: Id | None = None
-    use_history: bool = Field(False, description="Starts from the learner's logged responses, and asks none again.")
-    log_responses: bool = Field(False, description="Appends each answer to the version's dataset.")
+    use_history: bool = Field(
+        False, description="Starts from the learner's logged responses, and asks none again. Needs `diagnose`."
+    )
+    log_responses: bool = Field(False, description="Appends each answer to the version's dataset. Needs scope `log`.")
     expires_after_seconds: int = Field(86_400, ge=1, le=90 * 86_400, description="Of no answer.")
 
     @model_validator(mode="after")
@@ -28,7 +30,7 @@ class SessionRequest(AdaptiveSettings):
 
 class Answered(Request):
     exercise_id: Id
-    correct: bool
+    correct: Correct
 
 
 class NextRequest(AdaptiveSettings):
@@ -67,7 +69,9 @@ class Transcript(BaseModel):
     version: int
     learner_id: str | None
     settings: dict[str, Any]
-    history: list[dict[str, Any]] = Field(description="The logged responses that it started from, if it was asked to.")
+    history: list[dict[str, Any]] = Field(
+        description="The logged responses that it started from. Empty but for `admin`."
+    )
     answers: list[Entry]
     stop_reason: Literal[StopReason, "expired"] | None
     passed: bool | None

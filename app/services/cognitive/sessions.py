@@ -48,6 +48,10 @@ def next_exercise(database: Database, loaded: Loaded, request: NextRequest) -> P
 def start(database: Database, loaded: Loaded, request: SessionRequest) -> SessionState:
     if (request.use_history or request.log_responses) and loaded.dataset_id is None:
         raise InvalidRequestError("This version has no dataset to read or log to. Leave out both, or name another.")
+    if request.use_history:
+        access.check_scope("diagnose", "`use_history`")
+    if request.log_responses:
+        access.check_scope("log", "`log_responses`")
     history = []
     if request.use_history and request.learner_id:
         logged, ids = (
@@ -158,8 +162,8 @@ def _test_settings(row: Row) -> AdaptiveSettings:
 
 
 def _test_key(row: Row) -> str:
-    """Sessions with the same settings are sittings of one test, and share its exposure counts."""
-    return hashlib.sha256(_test_settings(row).model_dump_json().encode()).hexdigest()[:32]
+    """Sessions whose settings differ at most in a candidate's exclusions sit one test, and share its counts."""
+    return hashlib.sha256(_test_settings(row).model_dump_json(exclude={"excluded_exercises"}).encode()).hexdigest()[:32]
 
 
 def _answers(loaded: Loaded, row: Row) -> list[tuple[int, bool]]:
@@ -211,4 +215,5 @@ def _state(loaded: Loaded, row: Row) -> SessionState:
 
 
 def _transcript(row: Row) -> Transcript:
-    return Transcript.model_validate({**row, "stop_reason": _stop_reason(row)})
+    history = row["history"] if "admin" in access.caller.get().scopes else []
+    return Transcript.model_validate({**row, "history": history, "stop_reason": _stop_reason(row)})

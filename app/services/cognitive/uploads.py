@@ -3,11 +3,13 @@
 import hashlib
 import io
 import json
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
+from app.problems import ConflictError
 from app.services import audit_trail, datasets
 from app.services.datasets import QMatrixSize
 from app.services.loaded import Loaded
@@ -32,6 +34,7 @@ from app.tables.responses import ResponseFile, ResponseOptions
 class ResponsesReceipt(Receipt):
     learners: int
     exercises: int
+    share_right: float
     unanswered: int = Field(description="Rows with an empty or NA score. They are not stored, and are not wrong.")
     repeated_attempts: int = Field(description="Stored rows that repeat a learner and exercise of this upload.")
     merged: int = Field(description="Rows that repeat an answer for another of its concepts. It is stored once.")
@@ -53,17 +56,16 @@ def add_responses(database: Database, upload: Upload, options: ResponseOptions) 
         appending=appending,
     )
     kept = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
-    return store(database, upload, _content(log, remembered, kept))
+    return store(database, upload, _content(log if upload.may_manage else replace(log, q_pairs=[]), remembered, kept))
 
 
 def log_response(connection: Connection, loaded: Loaded, learner_id: str, exercise_id: str, correct: bool) -> None:
-    """One answer of an adaptive test, as an upload to its version's dataset, unless that has been deleted."""
+    """One answer of an adaptive test, as an upload to its version's dataset."""
     dataset = datasets.look_up(connection, loaded.dataset or "", lock=True)
-    if dataset is not None and dataset["id"] == loaded.dataset_id:
-        event = {"learner_id": learner_id, "exercise_id": exercise_id, "correct": correct}
-        upload, plain = Upload(dataset["name"], io.BytesIO(json.dumps(event).encode()), 1 << 16), ResponseOptions()
-        log = ResponseFile.read(upload.file, plain, plain, max_bytes=upload.max_bytes)
-        store_small(connection, dataset["id"], upload, _content(log, {}, {}))
+    if dataset is None or dataset["id"] != loaded.dataset_id:
+        raise ConflictError("The dataset that this session logs to has been deleted. Start a new session.")
+    content = _content(ResponseFile.of_one(learner_id, exercise_id, correct), {}, {})
+    store_small(connection, dataset["id"], Upload(dataset["name"], io.BytesIO(), 0), content)
 
 
 def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
@@ -72,6 +74,7 @@ def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, A
         learners=len(log.learner_ids),
         exercises=len(log.exercise_ids),
         ignored_columns=log.ignored_columns,
+        share_right=round(float(log.correct.mean()), 4),
         unanswered=log.unanswered,
         repeated_attempts=log.repeated_attempts(),
         merged=log.merged,
@@ -102,6 +105,7 @@ def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, A
 
 def set_q_matrix(database: Database, upload: Upload, options: QMatrixOptions) -> QMatrixReceipt:
     """Replaces the Q-matrix for later jobs. Earlier ones keep the one that they saw."""
+    remembered_options(database, upload, "responses")
     found = QMatrixFile.read(upload.file, options, max_bytes=upload.max_bytes)
     receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **_size(found.pairs))
     if not upload.dry_run:

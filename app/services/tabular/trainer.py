@@ -63,7 +63,7 @@ class RecordTrainer(Trainer):
             "backbone": made.selection.backbone,
             "backbone_reason": made.selection.reason,
             "seed": options.seed,
-            **self.layout.model_dump(include={"label", "positive", "id"}),
+            **self.layout.model_dump(include={"label", "positive", "classes", "id"}),
             "features": made.model.columns,
             "trained_with_attributes": False,
         }
