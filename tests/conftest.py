@@ -21,3 +21,8 @@ def new_database(request):
 
 def _embedded():
     return None
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes make a long id, and may hold the time, on which parallel workers would disagree."""
+    return argname if isinstance(val, bytes) else None

@@ -1,6 +1,5 @@
 """Banks: one row of calibrated parameters for each exercise."""
 
-import re
 from dataclasses import dataclass
 from typing import IO, Literal, Self
 
@@ -15,6 +14,7 @@ from app.tables.numbers import Decimal, Numbers, read_numbers
 from app.tables.options import ColumnName, FileOptions
 from app.tables.q_matrix import listed_pairs
 from app.tables.table import Mask, Table, Wanted, fold
+from app.tables.writing import unescaped
 
 SCALINGS = (1.0, 1.7, 1.702)
 SLOPE_NAMES = ("slope", "discrimination", "a", "a1", "dscrmn")
@@ -85,7 +85,7 @@ class BankFile:
             raise UnreadableFileError(
                 f"{place}: an earlier row gives this exercise other parameters. Keep one of them."
             )
-        names = [_unescaped(name) for name in names]
+        names = [unescaped(name) for name in names]
         if len(set(names)) < len(names):
             raise UnreadableFileError("An exercise is listed with and without an apostrophe before its id. Keep one.")
         order = sorted(range(len(names)), key=names.__getitem__)
@@ -157,9 +157,4 @@ def _concepts(table: Table, rows: Mask, separator: str | None) -> list[tuple[str
     if (column := table.columns.get("concept")) is None:
         return []
     pairs = listed_pairs(table, rows, separator or ("|" if column.name == SEVERAL_CONCEPTS else None))
-    return [(_unescaped(exercise), _unescaped(concept)) for exercise, concept in pairs]
-
-
-def _unescaped(text: str) -> str:
-    """Without the apostrophe that an export puts before what a spreadsheet would run as a formula."""
-    return re.sub(r"^'(?=[=+\-@])", "", text)
+    return [(unescaped(exercise), unescaped(concept)) for exercise, concept in pairs]

@@ -1,6 +1,7 @@
 """Tables as files: CSV that is safe to open in a spreadsheet, or Parquet."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal
@@ -11,6 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 Format = Literal["csv", "parquet"]
+
+_FORMULA = r"[=+\-@\t\r]"
 
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
@@ -53,5 +56,10 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
 
 
 def _defused(texts: pa.Array) -> pa.Array:
-    """A spreadsheet would run what starts with one of these as a formula. After an apostrophe it stays text."""
-    return pc.replace_substring_regex(texts, r"^([=+\-@\t\r])", r"'\1")
+    """A spreadsheet would run what starts like that as a formula. After an apostrophe it stays text."""
+    return pc.replace_substring_regex(texts, f"^({_FORMULA})", r"'\1")
+
+
+def unescaped(text: str) -> str:
+    """A cell that was written here, as it was before."""
+    return re.sub(f"^'(?={_FORMULA})", "", text)
