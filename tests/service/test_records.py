@@ -3,6 +3,7 @@ import pytest
 from pydantic import TypeAdapter
 from sklearn.metrics import roc_auc_score
 
+from app.core.tabular.simulation import simulate
 from app.services.answers import Predictions
 from tests.support.records import students, table
 from tests.support.service import problem, unique
@@ -62,7 +63,7 @@ def test_the_fair_version_narrows_a_gap_that_it_never_saw(service, passing):
         judge(1, "probability"),
         judge(2, "fair_probability"),
     )
-    assert base_auc > 0.8
+    assert base_auc > roc_auc_score(truth, simulate(4000, seed=1).chance) - 0.03  # the true chances'
     assert fair_auc > 0.965 * base_auc
     assert fair_gap < base_gap - 0.1
     assert fair_rate == pytest.approx(base_rate, abs=0.03)

@@ -2,12 +2,17 @@
 
 from typing import Annotated
 
+from fastapi import Path
+
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, body_examples
+from app.api.parameters import AppState, DemoName, body_examples, example
 from app.services import erasure
 from app.services.erasure import Erased, ErasureRequest, Subject, SubjectRequest
+from app.services.names import Name
 
 router = keyed_router("Access and erasure")
+
+Imported = Annotated[Name, Path(**example("copy"))]
 
 
 @router.post(
@@ -32,7 +37,7 @@ def erase(
 
 @router.post("/models/{name}/subject-access", summary="Export one learner's sessions", openapi_extra=needs("admin"))
 def export_sessions(
-    state: AppState, name: DemoName, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
+    state: AppState, name: Imported, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
 ) -> Subject:
     """For a model with no dataset, such as an imported bank. A dataset's call covers the others."""
     return erasure.export_from_model(state.database, name, body.id)
@@ -40,7 +45,7 @@ def export_sessions(
 
 @router.post("/models/{name}/erasures", summary="Erase learners' sessions", openapi_extra=needs("admin"))
 def erase_sessions(
-    state: AppState, name: DemoName, body: Annotated[ErasureRequest, body_examples(demo={"ids": ["u0017"]})]
+    state: AppState, name: Imported, body: Annotated[ErasureRequest, body_examples(demo={"ids": ["u0017"]})]
 ) -> Erased:
     """For a model with no dataset, such as an imported bank. A dataset's call covers the others."""
     return erasure.erase_from_model(state.database, name, body.ids)
