@@ -43,7 +43,7 @@ def svg(plot: Curves | Intervals, salt: str) -> Markup:
         figure = Figure((9.6 if plot.wide else 4.8, height), layout="constrained")
         axes = figure.add_subplot(xlabel=plot.x_label)
         entries = _curves(axes, plot) if isinstance(plot, Curves) else _intervals(axes, plot)
-        if len(entries) > 1:
+        if len(entries) > 1 or (entries and isinstance(plot, Curves)):
             columns = 1 if plot.wide else 2
             figure.legend(
                 [artist for artist, _ in entries],

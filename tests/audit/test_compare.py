@@ -42,6 +42,7 @@ def test_every_method_runs_on_a_log(fairdiag, folder, log):
     # Groups 1.2 apart match a split at the median ability 77% of the time, if ability is known exactly.
     assert 0.65 < exact["accuracy"] < 0.77
     assert exact["chance"] == pytest.approx(0.5, abs=0.01)
+    assert exact["association"] == pytest.approx(2 * exact["accuracy"] - 1, abs=0.01)  # for two even splits
     assert gumbel["accuracy"] >= gumbel["chance"]
     assert "Pairs reordered" in (folder / "c.html").read_text()
 

@@ -78,9 +78,10 @@ def agreement(bench: Bench, attributes: Sequence[Attribute]) -> list[dict[str, A
                 np.add.at(table, (pseudo.codes[known], attribute.codes[known]), 1 / known.sum())
                 unrelated = np.outer(table.sum(1), table.sum(0))
                 found, luck = (float(one[linear_sum_assignment(-one)].sum()) for one in (table, unrelated))
-                rows.append(
-                    {"pseudo_groups": pseudo.name, "attribute": attribute.name, "accuracy": found, "chance": luck}
-                )
+                # Accuracy says little where groups differ in size. With two pseudo-groups, this is Cramer's V.
+                association = float(np.sqrt((np.square(table - unrelated) / np.maximum(unrelated, 1e-12)).sum()))
+                figures = {"accuracy": found, "chance": luck, "association": association}
+                rows.append({"pseudo_groups": pseudo.name, "attribute": attribute.name} | figures)
     return rows
 
 
