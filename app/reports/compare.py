@@ -173,7 +173,16 @@ def _challenging(methods: Sequence[Document]) -> list[Part]:
 
 
 def _agreement(found: Sequence[Document]) -> list[Part]:
-    rows = [[one["pseudo_groups"], one["attribute"], f"{one['accuracy']:.1%}", f"{one['chance']:.1%}", f"{one['association']:.2f}"] for one in found]
+    rows = [
+        [
+            one["pseudo_groups"],
+            one["attribute"],
+            f"{one['accuracy']:.1%}",
+            f"{one['chance']:.1%}",
+            f"{one['association']:.2f}",
+        ]
+        for one in found
+    ]
     return [
         "How often a person's pseudo-group matches their real group, under the best naming of the groups. The mixture "
         "holds those who are in the leading group of every attribute, and those who are in the trailing one.",

@@ -49,7 +49,8 @@ def compare(
         "methods": [runs.summary(standard) for runs in curves],
         "sweeps": [runs.described() for runs in swept],
         "pseudo_groups": [
-            rows[0] | {name: float(np.mean([row[name] for row in rows])) for name in ("accuracy", "chance", "association")}
+            rows[0]
+            | {name: float(np.mean([row[name] for row in rows])) for name in ("accuracy", "chance", "association")}
             for rows in agreements.values()
         ],
     }
