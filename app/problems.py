@@ -88,5 +88,5 @@ def for_commands(message: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text with no control character for the terminal to act on."""
+    """Users' text with no control character for a terminal, or for the direction of a page's text, to act on."""
     return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from app.cli.auditing import attribute_options, join_attributes
 from app.cli.bars import bars, note
 from app.cli.options import MAX_BYTES, refuse_rest, take
-from app.cli.training import _responses
+from app.cli.training import response_trainer
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.baselines.registry import BASE, RECORDS, RESPONSES, Catalogue
 from app.core.comparison.bench import B, Informed, Method
@@ -73,7 +73,7 @@ def prepare_responses(
     path: Path, attributes: Path, given: dict[str, Any], budget: float, device: torch.device
 ) -> Prepared[ResponseBench]:
     grouping, model = attribute_options(given), take({"backbone": given.pop("backbone", "irt")}, PipelineOptions)
-    learner, cohort = given.get("learner"), _responses(path, given, model, device)[0].cohort
+    learner, cohort = given.get("learner"), response_trainer(path, given, model, device)[0].cohort
     joined = join_attributes(attributes, grouping, learner, cohort.learner_ids)
     return Prepared(
         "responses",

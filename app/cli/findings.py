@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.text import Text
 
 from app.cli.outputs import replacing
-from app.reports.page import Page, Table, printable
+from app.problems import printable
+from app.reports.page import Page, Table
 
 MOST_ROWS = 25
 PIPED_WIDTH = 200

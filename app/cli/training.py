@@ -45,7 +45,7 @@ def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | Non
     with replacing(out, *inputs) as fair_file, replacing(base_out, *inputs) if base_out else nullcontext() as base_file:
         with bars() as start:
             start("Reading")
-            trainer, levels = (_records if "label" in given else _responses)(path, given, options, device)
+            trainer, levels = (record_trainer if "label" in given else response_trainer)(path, given, options, device)
             base = trainer.pretrain(options, start("Pretraining"))
             if isinstance(trainer, RecordTrainer) and levels is not None:
                 fair = trainer.fair_train_with_attribute(base, levels, options, start("Fair training"))
@@ -59,7 +59,7 @@ def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | Non
     note(f"Wrote {out}")
 
 
-def _responses(
+def response_trainer(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
 ) -> tuple[ResponseTrainer, Levels]:
     ResponseTrainer.check_options(options)
@@ -80,7 +80,7 @@ def _responses(
     return ResponseTrainer(Cohort.of(log, q_pairs, device, options.repeats)), None
 
 
-def _records(
+def record_trainer(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
 ) -> tuple[RecordTrainer, Levels]:
     RecordTrainer.check_options(options)

@@ -5,7 +5,8 @@ from itertools import count
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from app.reports.page import Page, Table, printable
+from app.problems import printable
+from app.reports.page import Page, Table
 from app.reports.plots import svg
 
 CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'"

@@ -90,11 +90,6 @@ def interval(estimate: Document, form: str = ".3f") -> str:
     return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
 
 
-def printable(text: str) -> str:
-    """With no control character for a terminal, or for the direction of a page's text, to act on."""
-    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text)
-
-
 def join_account(join: Document) -> list[str]:
     """Who is in both files, and who is not."""
     said = [f"{join['joined']:,} people are in both files, joined by {join['by']}."]

@@ -13,7 +13,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from app.reports.page import Curves, Intervals, printable
+from app.problems import printable
+from app.reports.page import Curves, Intervals
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart. Markers differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f5539", "#444444")

@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 import torch
 from torch import Generator, Tensor
 
-from app.core.cognitive.backbones.ncdm import _inputs
+from app.core.cognitive.backbones.ncdm import network_inputs
 from app.core.cognitive.backbones.ncdm_network import Network
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.qmatrix import QMatrix
@@ -111,7 +111,7 @@ class Ncdm(FreeModel):
 
     @classmethod
     def _start(cls, exercises: int, q_matrix: QMatrix, normal: Normal) -> dict[str, Tensor]:
-        links, concepts = _inputs(q_matrix, exercises), len(q_matrix.concept_ids)
+        links, concepts = network_inputs(q_matrix, exercises), len(q_matrix.concept_ids)
         return dict(vars(Network.like_irt(1 + normal(exercises + 1), normal(exercises + 1), links, concepts)))
 
     @property
@@ -148,7 +148,7 @@ class Ncdm(FreeModel):
 
     @cached_property
     def _links(self) -> Links:
-        return _inputs(self.q_matrix, len(self.tensors["difficulty"]) - 1)
+        return network_inputs(self.q_matrix, len(self.tensors["difficulty"]) - 1)
 
 
 def _squares(*tensors: Tensor) -> Tensor:

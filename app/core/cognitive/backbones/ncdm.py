@@ -37,7 +37,7 @@ class Ncdm(Concept):
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
         encoder = Concept.fit(responses, q_matrix, part(progress, 0, 0.4), start)
         slope, intercept = _slope_and_intercept(encoder)
-        links = _inputs(q_matrix, responses.exercise_count)
+        links = network_inputs(q_matrix, responses.exercise_count)
         network = Network.like_irt(slope, intercept, links, len(q_matrix.concept_ids))
         if start is not None:
             network = replace(start.network, difficulty=network.difficulty, log_discrimination=slope.log())
@@ -90,14 +90,14 @@ class Ncdm(Concept):
 
     @cached_property
     def _links(self) -> Links:
-        return _inputs(self.q_matrix, len(self.fitted.parameters) - 1)
+        return network_inputs(self.q_matrix, len(self.fitted.parameters) - 1)
 
 
 def _slope_and_intercept(encoder: Concept) -> tuple[Tensor, Tensor]:
     return encoder.exercises.loadings[:, 0].clamp_min(LEAST_MEAN_SLOPE), encoder.exercises.intercept
 
 
-def _inputs(q_matrix: QMatrix, exercises: int) -> Links:
+def network_inputs(q_matrix: QMatrix, exercises: int) -> Links:
     """Exercises that the Q-matrix omits share one further input, which carries general ability."""
     links = Links.of_exercises(q_matrix, exercises)
     omitted = links.share[:, 0] == 0
