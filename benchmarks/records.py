@@ -1,20 +1,15 @@
-"""Benchmarks for records, as Markdown tables.
+"""Benchmarks for records, as Markdown tables: python -m benchmarks.records DATA --peers PYTHON
 
-python benchmarks/records.py methods DATA         FairInt and its ablation, beside the methods that need no attribute
-python benchmarks/records.py speed DATA PYTHON    against fairlearn; PYTHON has fairlearn, lightgbm and pandas
-python benchmarks/records.py scale                time against the number of simulated records
+Its parts are `methods` (those that need no attribute), `ablation` (FairInt with the attribute), `speed` (against
+fairlearn; PYTHON has fairlearn, lightgbm and pandas) and `scale` (time against the number of simulated records).
 """
 
-import argparse
-import subprocess
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from records_data import SOURCES, People, print_table, read
 
 from app.core.tabular.interactions import METHODS, Parts
 from app.core.tabular.model import Model
@@ -22,7 +17,10 @@ from app.core.tabular.scoring import Scorer
 from app.core.tabular.simulation import simulate
 from app.core.tabular.table import Categorical, Numeric, Records
 from app.core.tabular.training import fair_train, fair_train_with_attribute, infer_groups, pretrain
+from benchmarks.common import arguments, print_machine, print_table, run_peer
+from benchmarks.records_data import SOURCES, People, read
 
+PARTS = ("methods", "ablation", "speed", "scale")
 FIRST_SPLIT = 101
 FIGURES = ("AUC", "DP", "Equalized odds")
 ABLATION = {
@@ -69,16 +67,20 @@ def judge(model: Model, test: People) -> list[float]:
     return test.judge(served.probability, served.predicted)
 
 
-def methods(folder: Path, names: Sequence[str], splits: int) -> None:
+def compare(folder: Path, names: Sequence[str], splits: int, parts: Sequence[str]) -> None:
     for name in names:
         people, found = read(folder, name), dict[str, list[list[float]]]()
         for seed in range(FIRST_SPLIT, FIRST_SPLIT + splits):
             train, test = people.split(seed)
             base = pretrain(train.records)
             groups = infer_groups(base.model, train.records).groups
-            trained = {f"`{m}`, no attribute": fair_train(base.model, train.records, groups, method=m) for m in METHODS}
-            for row, parts in ABLATION.items():
-                trained[row] = fair_train_with_attribute(base.model, train.records, train.attribute, parts=parts)
+            trained = {}
+            if "methods" in parts:
+                for method in METHODS:
+                    trained[f"`{method}`, no attribute"] = fair_train(base.model, train.records, groups, method=method)
+            if "ablation" in parts:
+                for row, kept in ABLATION.items():
+                    trained[row] = fair_train_with_attribute(base.model, train.records, train.attribute, parts=kept)
             found.setdefault("Base", []).append([*judge(base.model, test), base.held_out.l_fair])
             for row, version in trained.items():
                 found.setdefault(row, []).append([*judge(version.model, test), version.held_out.l_fair])
@@ -87,11 +89,11 @@ def methods(folder: Path, names: Sequence[str], splits: int) -> None:
             mean, spread = np.mean(figures, 0), np.std(figures, 0)
             cells = [f"{mean[i]:.3f} ± {spread[i]:.3f}" for i in range(len(FIGURES))]
             rows.append([row, *cells, f"{mean[-1]:.4f}", printed.get(row, "")])
-        title = f"{name}, by {SOURCES[name].attribute}: mean and standard deviation over {splits} splits"
-        print_table(title, ("Method", *FIGURES, "L_fair", "The paper's three"), rows)
+        print(f"\n### {name}, by {SOURCES[name].attribute}: mean and standard deviation over {splits} splits")
+        print_table(("Method", *FIGURES, "L_fair", "The paper's three"), rows)
 
 
-def run_peer(python: Path, method: str, train: People, test: People) -> list[float]:
+def fit_peer(python: str, method: str, train: People, test: People) -> list[float]:
     """The seconds that the peer takes to fit, and its figures."""
 
     def matrix(records: Records) -> np.ndarray:
@@ -99,19 +101,17 @@ def run_peer(python: Path, method: str, train: People, test: People) -> list[flo
             [c.values if isinstance(c, Numeric) else c.codes for c in records.table.columns.values()]
         )
 
-    with tempfile.TemporaryDirectory() as folder:
-        given, answer = Path(folder, "given.npz"), Path(folder, "answer.npz")
-        np.savez(
-            given,
-            features=np.vstack([matrix(train.records), matrix(test.records)]),
-            categorical=np.flatnonzero([isinstance(c, Categorical) for c in train.records.table.columns.values()]),
-            label=train.records.label.astype(int),
-            attribute=train.attribute,
-        )
-        script = Path(__file__).with_name("records_peer.py")
-        subprocess.run([python, script, method, given, answer, str(torch.get_num_threads())], check=True)
-        with np.load(answer) as result:
-            return [float(result["seconds"]), *test.judge(result["chance"], result["predicted"])]
+    found = run_peer(
+        python,
+        "fit_fairlearn.py",
+        method,
+        str(torch.get_num_threads()),
+        features=np.vstack([matrix(train.records), matrix(test.records)]),
+        categorical=np.flatnonzero([isinstance(c, Categorical) for c in train.records.table.columns.values()]),
+        label=train.records.label.astype(int),
+        attribute=train.attribute,
+    )
+    return [found["seconds"], *test.judge(np.array(found["chance"]), np.array(found["predicted"]))]
 
 
 def run_pipeline(records: Records) -> list[tuple[float, Model]]:
@@ -123,43 +123,41 @@ def run_pipeline(records: Records) -> list[tuple[float, Model]]:
     return [(pretrained - started, base), (time.perf_counter() - started, fair)]
 
 
-def speed(folder: Path, names: Sequence[str], python: Path) -> None:
+def speed(folder: Path, names: Sequence[str], python: str) -> None:
     for name in names:
         train, test = read(folder, name).split(FIRST_SPLIT)
         base, fair = ([seconds, *judge(model, test)] for seconds, model in run_pipeline(train.records))
-        peer = run_peer(python, "reduction", train, test)
+        peer = fit_peer(python, "reduction", train, test)
         found = {
-            "LightGBM, defaults": run_peer(python, "lightgbm", train, test),
+            "LightGBM, defaults": fit_peer(python, "lightgbm", train, test),
             "fairdiag, base": base,
             "ExponentiatedGradient over LightGBM, with the attribute": peer,
             "fairdiag, whole pipeline, no attribute": fair,
         }
         rows = [[row, f"{seconds:.1f}", *(f"{x:.3f}" for x in figures)] for row, (seconds, *figures) in found.items()]
-        title = f"{name}, threads: {torch.get_num_threads()}; the pipeline is {peer[0] / fair[0]:.1f}x as fast"
-        print_table(title, ("Method", "Seconds", *FIGURES), rows)
+        print(f"\n### {name}, threads: {torch.get_num_threads()}; the pipeline is {peer[0] / fair[0]:.1f}x as fast")
+        print_table(("Method", "Seconds", *FIGURES), rows)
 
 
 def scale(counts: Sequence[int]) -> None:
     rows = [[f"{n:,}", *(f"{seconds:.1f}" for seconds, _ in run_pipeline(simulate(n).records))] for n in counts]
-    print_table("Simulated records of six columns", ("Records", "Seconds to the base", "Seconds in all"), rows)
+    print("\n### Simulated records of six columns")
+    print_table(("Records", "Seconds to the base", "Seconds in all"), rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(dest="part", required=True)
-    comparing, racing, scaling = (commands.add_parser(part) for part in ("methods", "speed", "scale"))
-    for command in (comparing, racing):
-        command.add_argument("data", type=Path, help="the folder that holds SET/records.csv.gz")
-        command.add_argument("--sets", nargs="+", choices=SOURCES, default=["adult", "law_school", "bank_marketing"])
-    comparing.add_argument("--splits", type=int, default=5)
-    racing.add_argument("python", type=Path, help="a Python that has fairlearn, lightgbm and pandas")
-    scaling.add_argument("--records", nargs="+", type=int, default=[10_000, 100_000, 1_000_000])
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--sets", nargs="+", choices=SOURCES, default=["adult", "law_school", "bank_marketing"])
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--records", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for `scale`")
     given = parser.parse_args()
-    if given.part == "methods":
-        methods(given.data, given.sets, given.splits)
-    elif given.part == "speed":
-        speed(given.data, given.sets, given.python)
-    else:
+    print_machine()
+    if {"methods", "ablation"} & {*given.parts}:
+        compare(given.data, given.sets, given.splits, given.parts)
+    if "speed" in given.parts:
+        speed(given.data, given.sets, given.peers)
+    if "scale" in given.parts:
         scale(given.records)
 
 

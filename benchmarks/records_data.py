@@ -2,7 +2,7 @@
 
 import csv
 import gzip
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,9 +74,3 @@ def _typed(texts: Sequence[str]) -> Column:
         return Numeric(np.array(texts, np.float64))
     except ValueError:
         return Categorical.of([None if text == "?" else text for text in texts])
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |", flush=True)

@@ -1,5 +1,6 @@
 """Fits LightGBM, alone or under fairlearn's ExponentiatedGradient. Runs in an environment that has both."""
 
+import json
 import sys
 import time
 
@@ -9,7 +10,7 @@ from fairlearn.reductions import EqualizedOdds, ExponentiatedGradient
 from lightgbm import LGBMClassifier
 
 
-def main(method: str, given: str, answer: str, threads: str) -> None:
+def main(given: str, method: str, threads: str) -> None:
     data = np.load(given)
     frame = pd.DataFrame(data["features"]).astype(dict.fromkeys(data["categorical"].tolist(), "category"))
     train, test = frame[: len(data["label"])], frame[len(data["label"]) :]
@@ -26,7 +27,7 @@ def main(method: str, given: str, answer: str, threads: str) -> None:
         # It gives decisions only. Its members' chances, mixed by its weights, are the kindest score to take AUC on.
         members = ((mixture.predictors_[index], weight) for index, weight in mixture.weights_.items() if weight)
         chance = sum(weight * member.predict_proba(test)[:, -1] for member, weight in members)
-    np.savez(answer, chance=chance, predicted=predicted, seconds=seconds)
+    print(json.dumps({"seconds": seconds, "chance": chance.tolist(), "predicted": predicted.tolist()}))
 
 
 if __name__ == "__main__":
