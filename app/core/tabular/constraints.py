@@ -8,6 +8,8 @@ VARIANCE_FLOOR = 0.01
 """This share of the mean variance is added to each, since ReLU can leave a coordinate constant on one side."""
 SOFTNESS = 0.15
 """The width of a soft decision, in standard deviations of the log odds."""
+FIRMNESS = 30.0
+"""The weight of a group's widening. A guard's is 1, since a gap over so few records is noisy."""
 
 
 def reconstruction_loss(reconstructed: Tensor, member: Tensor) -> Tensor:
@@ -95,7 +97,8 @@ class PredictionConstraint:
         `unfairness` damps the strongest column. Alone, that hands its say in the decisions to the others, proxies
         included, even as every gap in the chances narrows.
         """
-        return (self._decision_gaps(logit) - self.allowed).relu().square().sum() / self.groups.shape[1]
+        excess, count = (self._decision_gaps(logit) - self.allowed).relu().square(), self.groups.shape[1]
+        return (FIRMNESS * excess[:count].sum() + excess[count:].sum()) / count
 
     def _decision_gaps(self, logit: Tensor) -> Tensor:
         decisions = soft_decisions(logit, self.negatives)

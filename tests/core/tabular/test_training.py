@@ -136,6 +136,19 @@ def test_damping_a_dominant_column_does_not_hand_the_decisions_to_proxies():
     assert odds_gap(fair, future) < odds_gap(base, future) + 0.015
 
 
+def test_nor_to_a_lone_proxy():
+    def cohort(count):
+        truth = simulate(count, disadvantage=0.75, merit=1.6, seed=count)
+        columns = {name: column for name, column in truth.records.table.columns.items() if name != "commute"}
+        return replace(truth, records=replace(truth.records, table=Table(columns)))
+
+    past, future = cohort(15_000), cohort(100_000)
+    base = pretrain(past.records, backbone="mlp")
+    fair = fair_train(base.model, past.records, infer_groups(base.model, past.records).groups)
+    assert fair.choice.alpha >= 16
+    assert odds_gap(fair, future) < odds_gap(base, future) + 0.01
+
+
 def test_a_tight_budget_binds_and_its_alpha_gives_the_same_version(base, past, grouping):
     def train(**settings):
         return fair_train(base.model, past.records, grouping.groups, method="penalty", **settings)
