@@ -9,7 +9,6 @@ from app.core.progress import Progress
 
 DEFAULT_BUDGET = 0.025
 LADDER = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
-BISECTIONS = 4
 LEAST_HELD_OUT = 5_000
 LEAST_L_FAIR = 0.003
 
@@ -35,11 +34,18 @@ class Choice:
 
 
 def choose_alpha(
-    attempt: Callable[[float], Trial], base: Trial, *, held_out: int, budget: float, margin: float, progress: Progress
+    attempt: Callable[[float], Trial],
+    base: Trial,
+    *,
+    held_out: int,
+    budget: float,
+    margin: float,
+    progress: Progress,
+    bisections: int = 4,
 ) -> Choice:
     """The largest alpha that keeps 1 - `budget` of the base AUC, or less where more no longer lowers L_fair.
 
-    The share `margin` of the budget is left unspent.
+    The share `margin` of the budget is left unspent. Each of the `bisections` costs one more attempt.
     """
     if base.l_fair < LEAST_L_FAIR:
         return Choice(0.0, "nothing_to_gain", [base])
@@ -49,7 +55,7 @@ def choose_alpha(
     least_auc, trials = (1 - budget * (1 - margin)) * base.auc, [base]
 
     def affordable(alpha: float) -> bool:
-        progress(len(trials) / (len(LADDER) + BISECTIONS + 1))
+        progress(len(trials) / (len(LADDER) + bisections + 1))
         trials.append(attempt(alpha))
         return (trials[-1].auc or 0.0) >= least_auc
 
@@ -63,7 +69,7 @@ def choose_alpha(
     else:
         return Choice(best.alpha, "largest", trials)
     enough = best.alpha
-    for _ in range(BISECTIONS):
+    for _ in range(bisections):
         middle = math.sqrt(enough * too_much) or too_much / 2
         if affordable(middle):
             enough, best = middle, min(best, trials[-1], key=lambda trial: trial.l_fair)

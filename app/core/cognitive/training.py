@@ -166,7 +166,13 @@ def fair_train(
         # The released model knows more about each learner than the rehearsal, so one alpha costs it a little more.
         margin = model.held_out_share / 2
         choice = choose_alpha(
-            attempt, start, held_out=len(test), budget=max_relative_auc_loss, margin=margin, progress=searching
+            attempt,
+            start,
+            held_out=len(test),
+            budget=max_relative_auc_loss,
+            margin=margin,
+            progress=searching,
+            bisections=7,
         )
     else:
         choice = Choice(alpha, "given", [])
