@@ -45,9 +45,13 @@ async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
                 )
             return await _run(request, use, parts[0].file)
     with SpooledTemporaryFile(SMALL_BYTES) as file:
-        spooled = UploadFile(file)  # type: ignore[arg-type]
+        pending = bytearray()
         async for chunk in request.stream():
-            await spooled.write(chunk)
+            pending += chunk
+            if len(pending) > 4 * SMALL_BYTES:  # a thread for each chunk would cost more than the writing
+                await to_thread.run_sync(file.write, pending)
+                pending.clear()
+        file.write(pending)
         return await _run(request, use, file)
 
 

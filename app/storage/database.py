@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
@@ -18,6 +19,13 @@ T = TypeVar("T")
 
 BUSY_SECONDS = 60
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+SQLITE_PRAGMAS = (
+    "page_size = 16384",
+    "journal_mode = WAL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "journal_size_limit = 67108864",
+)
 MAX_PARAMETERS = 10_000
 
 
@@ -82,7 +90,7 @@ def _url(settings: Settings) -> URL:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `Database.write` begins transactions, not the driver
-    for pragma in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON", "journal_size_limit = 67108864"):
+    for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -103,8 +111,10 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
     """Inserts whole rows of plain values by the driver's fastest way."""
     columns = ", ".join(table.columns.keys())
     if connection.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(table.columns))
-        connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", list(rows))
+        marks = f"({', '.join('?' * len(table.columns))})"
+        for some in batches(rows, 100):  # many rows a statement take a third less time than `executemany`
+            statement = f"INSERT INTO {table.name} ({columns}) VALUES {', '.join([marks] * len(some))}"
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
         return
     driver: Any = connection.connection.driver_connection
     try:

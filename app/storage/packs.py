@@ -13,8 +13,8 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
 
-BATCH_ROWS = 5_000
-BATCH_ATTEMPTS = 200_000
+BATCH_ROWS = 20_000
+BATCH_ATTEMPTS = 1_000_000
 
 _PACKS = (
     select(*response_packs.c["learner_id", "exercises", "correct", "times"], uploads.c.sequence, uploads.c.time)
@@ -84,13 +84,14 @@ def pack(
 
     `arrays` are the exercise codes, outcomes, scores and times, with one entry for each of `learner`.
     """
-    order = learner.argsort(kind="stable")
+    order = None if (learner[1:] >= learner[:-1]).all() else learner.argsort(kind="stable")
     starts = np.append(0, np.bincount(learner).cumsum())
     first = 0
     while first < len(learner_ids):
         last = int(starts.searchsorted(starts[first] + BATCH_ATTEMPTS))
         last = min(last, first + BATCH_ROWS, len(learner_ids))
-        chosen, edges = order[starts[first] : starts[last]], starts[first : last + 1] - starts[first]
+        span, edges = slice(starts[first], starts[last]), starts[first : last + 1] - starts[first]
+        chosen = span if order is None else order[span]
         columns = [
             repeat(None) if array is None else _cut(array[chosen].astype(kind, copy=False), edges)
             for array, kind in zip(arrays, ("<i4", "?", "<f8", "<i8"), strict=True)
@@ -99,8 +100,8 @@ def pack(
         first = last
 
 
-def _cut(array: NDArray[Any], edges: NDArray[np.int64]) -> list[bytes]:
-    data = array.tobytes()
+def _cut(array: NDArray[Any], edges: NDArray[np.int64]) -> list[bytearray]:
+    data = bytearray(array.data)  # sqlite3 binds these as they are, but looks for an adapter for each `bytes`
     return [data[start:end] for start, end in pairwise((edges * array.itemsize).tolist())]
 
 

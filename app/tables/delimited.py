@@ -53,7 +53,7 @@ class _Body:
             pass
 
     def line_count(self) -> int:
-        ends = max(self.data.count(end, self.start) for end in (b"\n", b"\r"))
+        ends = self.data.count(b"\n", self.start) or self.data.count(b"\r", self.start)
         return ends + (not self.data.endswith((b"\n", b"\r")))
 
 

@@ -100,7 +100,7 @@ class Table:
         self.refuse_rounded(column, rows)
         failed = pc.match_substring_regex(column.levels, r"^(#N/A|#(REF|VALUE|NULL|NUM)!|#NAME\?|<NA>|\\N)$")
         self.refuse(column, failed, "has an error or a placeholder where an id should be. Fill it in.", rows)
-        codes = column.codes[rows]
+        codes = column.codes if rows.all() else column.codes[rows]
         used = np.zeros(len(column.levels), bool)
         used[codes] = True
         names = pc.unique(column.levels.filter(used)).sort()
@@ -109,7 +109,7 @@ class Table:
                 f"Every id in column `{column.name}` ends in .0, as when pandas has made them floats, and 17.0 is not "
                 "17. Export the ids again as text or whole numbers."
             )
-        return names.to_pylist(), pc.index_in(column.levels, names).fill_null(0).to_numpy()[codes]
+        return names.to_pylist(), pc.index_in(column.levels, names).fill_null(0).to_numpy().take(codes)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ data, repeats = np.load(sys.argv[1]), int(sys.argv[2])
 matrix = np.full(data["shape"], -1, np.int32)
 matrix[data["learner"], data["exercise"]] = data["correct"]
 runs = []
-for accelerate in ("squarem", "none")[: 2 if repeats > 1 else 1] * repeats:
+for accelerate in ("squarem", "none") * repeats:
     began = time.perf_counter()
     fit = mirt.fit_mirt(matrix, "2PL", compute_standard_errors=False, accelerate=accelerate)
     ability = mirt.fscores(fit, matrix).theta.ravel()
