@@ -24,7 +24,7 @@ lint: install
 	touch $@
 
 # make bench DATA=folder [ONLY=name]: see docs/benchmarks.md
-ONLY ?= pretraining backbones records audit evidence adaptive uploads soak
+ONLY ?= pretraining backbones records evidence adaptive uploads soak
 
 bench: install .venv-peers/installed
 	$(if $(DATA),,$(error Give the folder of data sets as DATA=...))

@@ -145,7 +145,7 @@ class ResponseFile:
     def repeated_attempts(self) -> int:
         """How many rows repeat the learner and exercise of an earlier one."""
         kind = np.int32 if len(self.learner_ids) * len(self.exercise_ids) < 2**31 else np.int64
-        pairs = self.learner.astype(kind) * len(self.exercise_ids) + self.exercise
+        pairs = np.multiply(self.learner, len(self.exercise_ids), dtype=kind) + self.exercise
         pairs.sort()
         return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
