@@ -26,13 +26,13 @@ class StoppingError(Exception):
 def run_job(
     database: Database, job_id: int, *, device: torch.device, lease_seconds: float, stopping: threading.Event
 ) -> None:
-    """Does nothing if the job is not queued. Once `stopping` is set, it hands the job back."""
+    """Does nothing if the job is not queued. Once `stopping` is set, it hands its job back and takes no other."""
 
     def check() -> None:
         if stopping.is_set():
             raise StoppingError
 
-    if (lease := Lease.claim(database, job_id, timedelta(seconds=lease_seconds))) is None:
+    if stopping.is_set() or (lease := Lease.claim(database, job_id, timedelta(seconds=lease_seconds))) is None:
         return
     logger.info("Job %d started", job_id)
     caller.set(Caller(f"job {job_id}"))
