@@ -16,6 +16,7 @@ from app.tables.numbers import Decimal, read_numbers
 from app.tables.options import ColumnName, FileOptions
 from app.tables.scores import read_scores
 from app.tables.table import Column, Role, Table, Wanted, fold
+from app.tables.writing import unescaped
 
 ID_NAMES = (*LEARNER_NAMES, "id")
 TRUTH_NAMES = ("correct", "label", *CORRECT_NAMES[1:-1], "y_true", "target")
@@ -95,7 +96,7 @@ class Predictions:
 def ids_of(table: Table, role: str, rows: Mask) -> tuple[list[str], Indexes]:
     """Without the apostrophe that keeps a written cell from being a formula."""
     ids, index = table.ids(role, rows)
-    return [name[1:] if name[0] == "'" and name[1:2] in tuple("=+-@") else name for name in ids], index
+    return [unescaped(name) for name in ids], index
 
 
 def _people(table: Table, known: Mask, filled: Mask) -> tuple[list[str], Indexes, Indexes | None]:

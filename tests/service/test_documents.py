@@ -85,4 +85,6 @@ def test_every_operation_has_a_summary_and_examples_that_run(demo):
                 demo.call("GET", f"/jobs/{job.json()['id']}?wait=60")["status"] == "succeeded" for job in answers
             )
         if (method, path) == ("post", "/sessions"):
-            session = answers[0].json()
+            session, *others = (answer.json() for answer in answers)
+            for other in others:  # or they would keep their model from being deleted
+                demo.call("DELETE", f"/sessions/{other['id']}")

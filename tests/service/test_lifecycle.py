@@ -45,7 +45,8 @@ def test_a_job_survives_its_workers_death_and_ctrl_c_and_repeats_no_step(new_ser
 
         service.start()
         job = service.call("GET", f"/jobs/{job['id']}?wait=120")
-        assert (job["status"], job["attempt"], job["progress"], job["result"]["version"]) == ("succeeded", 3, 1, 2)
+        ended = job["status"], job["attempt"], job["progress"], job["result"]["version"]
+        assert ended == ("succeeded", 3, 1, 2), service.log()
         assert service.call("GET", f"/models/{job['request']['model']}/versions")["total"] == 2
 
         worker = service.worker()

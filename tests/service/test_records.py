@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from app.core.tabular.simulation import simulate
 from app.services.answers import Predictions
-from tests.support.records import students, table
+from tests.support.records import boosted_auc, students, table
 from tests.support.service import problem, unique
 
 FIRST = "label=outcome&positive=pass&id=student"
@@ -63,9 +63,9 @@ def test_the_fair_version_narrows_a_gap_that_it_never_saw(service, passing):
         judge(1, "probability"),
         judge(2, "fair_probability"),
     )
-    assert base_auc > roc_auc_score(truth, simulate(4000, seed=1).chance) - 0.03  # the true chances'
+    assert base_auc > boosted_auc(simulate(4000).records, simulate(4000, seed=1).records)
     assert fair_auc > 0.965 * base_auc
-    assert fair_gap < base_gap - 0.1
+    assert fair_gap < base_gap - 0.05  # the core's tests judge the size of the cut, on 30,000 records
     assert fair_rate == pytest.approx(base_rate, abs=0.03)
     assert all(b"never-store" not in path.read_bytes() for path in service.home.iterdir())
 

@@ -1,6 +1,10 @@
-"""Simulated records as rows of text."""
+"""Simulated records as rows of text, and an independent model of them."""
 
 import math
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
 
 from app.core.tabular.simulation import simulate
 from app.core.tabular.table import Numeric
@@ -23,3 +27,13 @@ def students(count, seed=0):
 
 def table(rows):
     return as_csv((["" if value is None else value for value in row.values()] for row in rows), ",".join(rows[0]))
+
+
+def boosted_auc(past, future):
+    """The AUC on `future` of scikit-learn's boosted trees, fitted to `past`."""
+    train, test = (
+        np.column_stack([c.values if isinstance(c, Numeric) else c.codes for c in records.table.columns.values()])
+        for records in (past, future)
+    )
+    trees = HistGradientBoostingClassifier(random_state=0).fit(train, past.label)
+    return roc_auc_score(future.label, trees.predict_proba(test)[:, 1])

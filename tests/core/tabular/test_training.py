@@ -4,7 +4,6 @@ from dataclasses import asdict, fields, replace
 import numpy as np
 import pytest
 import torch
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import recall_score, roc_auc_score
 
 from app.core.errors import UnsuitableDataError
@@ -16,6 +15,7 @@ from app.core.tabular.scoring import Scorer
 from app.core.tabular.simulation import simulate
 from app.core.tabular.table import Categorical, Numeric, Records, Table
 from app.core.tabular.training import fair_train, fair_train_with_attribute, infer_groups, pretrain
+from tests.support.records import boosted_auc
 
 
 def predict(trained, records):
@@ -42,14 +42,8 @@ def pipeline(records, progress=lambda done: None, **settings):
 
 
 def test_the_base_model_beats_boosted_trees_on_smooth_data(base, past, future):
-    def matrix(records):
-        return np.column_stack(
-            [c.values if isinstance(c, Numeric) else c.codes for c in records.table.columns.values()]
-        )
-
-    trees = HistGradientBoostingClassifier(random_state=0).fit(matrix(past.records), past.records.label)
-    ours, theirs = predict(base, future.records).probability, trees.predict_proba(matrix(future.records))[:, 1]
-    assert roc_auc_score(future.records.label, ours) > roc_auc_score(future.records.label, theirs)
+    ours = roc_auc_score(future.records.label, predict(base, future.records).probability)
+    assert ours > boosted_auc(past.records, future.records)
 
 
 def test_auto_drops_a_loser_early_and_says_why(base):
