@@ -2,14 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Self
 
 from sqlalchemy import Connection, RowMapping, func, update
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.background import in_background
 from app.storage.database import Database
 from app.storage.schema import jobs, now
 
@@ -61,8 +61,7 @@ class Lease:
         with self.database.write() as connection:
             self.update(connection, **values)
 
-    @contextmanager
-    def beating(self) -> Iterator[None]:
+    def beating(self) -> AbstractContextManager[None]:
         """Renews the lease from a thread until the block ends."""
         stop = threading.Event()
 
@@ -75,10 +74,4 @@ class Lease:
                 except SQLAlchemyError as error:
                     logger.warning("Job %d missed a heartbeat: %s", self.job["id"], error)
 
-        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        return in_background(beat, stop, "heartbeat")

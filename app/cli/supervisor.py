@@ -4,9 +4,9 @@ import logging
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
+from app.background import in_background
 from app.startup import WORKER_COMMAND
 
 GRACE_SECONDS = 10
@@ -15,16 +15,9 @@ LONGEST_PAUSE = 30
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def supervised_worker(stop: threading.Event) -> Iterator[None]:
+def supervised_worker(stop: threading.Event) -> AbstractContextManager[None]:
     """Runs a worker in this process group, and starts it again when it dies, until `stop` is set or the block ends."""
-    thread = threading.Thread(target=_supervise, args=(stop,), name="supervisor")
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return in_background(lambda: _supervise(stop), stop, "supervisor", daemon=False)
 
 
 def _supervise(stop: threading.Event) -> None:

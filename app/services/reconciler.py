@@ -2,12 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import timedelta
 
 from sqlalchemy import select, update
 
+from app.background import in_background
 from app.services import removal
 from app.services.queue import Queue
 from app.storage.database import Database
@@ -41,8 +41,7 @@ def reconcile(database: Database, queue: Queue) -> None:
         queue.announce(job_id)
 
 
-@contextmanager
-def reconciling(database: Database, queue: Queue) -> Iterator[None]:
+def reconciling(database: Database, queue: Queue) -> AbstractContextManager[None]:
     """Reconciles in the background until the block ends."""
     stop = threading.Event()
 
@@ -56,10 +55,4 @@ def reconciling(database: Database, queue: Queue) -> Iterator[None]:
             except Exception as error:
                 logger.warning("Reconciling failed, and will be tried again: %s", error)
 
-    thread = threading.Thread(target=loop, name="reconciler", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(timeout=5)
+    return in_background(loop, stop, "reconciler", timeout=5)

@@ -1,0 +1,19 @@
+"""A thread that lasts as long as a block."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def in_background(
+    work: Callable[[], None], stop: threading.Event, name: str, *, daemon: bool = True, timeout: float | None = None
+) -> Iterator[None]:
+    """Runs `work` in a thread. When the block ends it sets `stop`, and waits up to `timeout` for `work` to return."""
+    thread = threading.Thread(target=work, name=name, daemon=daemon)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(timeout)
