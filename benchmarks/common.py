@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import platform
 import subprocess
@@ -64,6 +65,18 @@ def run_peer(python: str, script: str, *options: str, **arrays: Any) -> Any:
         np.savez(path := Path(folder, "arrays.npz"), **arrays)
         run = subprocess.run([python, PEERS / script, path, *options], check=True, stdout=subprocess.PIPE, text=True)
     return json.loads(run.stdout.splitlines()[-1])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """As Markdown."""
+    lines = (f"| {' | '.join(map(str, row))} |" for row in rows)
+    return "\n".join([f"| {' | '.join(header)} |", f"|{'---|' * len(header)}", *lines])
+
+
+def against(ratio: float, *, least: float = 0, most: float = math.inf) -> str:
+    """A ratio that has a target. One that misses it is marked."""
+    text = f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x"
+    return text if least <= ratio <= most else f"**{text}, missed**"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
