@@ -32,5 +32,5 @@ bench: install .venv-peers/installed
 
 .venv-peers/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --constraint constraints.txt --requirement $<
+	.venv-peers/bin/pip install --constraint constraints.txt --requirement $< --editable .
 	touch $@
