@@ -75,7 +75,8 @@ def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Pre
     with path.open("rb") as file:
         log = ResponseFile.read(file, options, remembered, max_bytes=MAX_BYTES, appending=stored["rows"] > 0)
     query = options.model_dump(
-        include={"pass_mark", "day_first", "decimal", "time", "concept", "layout", "exclude", "keep"}, exclude_none=True
+        include={"pass_mark", "day_first", "decimal", "time", "concept", "separator", "layout", "exclude", "keep"},
+        exclude_none=True,
     )
     query |= {role: column.name for role, column in log.used.items() if role != "order"}
     return log.used.values(), query, {"ignored_columns": log.ignored_columns}
@@ -105,8 +106,6 @@ def _q_matrix(path: Path) -> bytes:
 
 def _as_parquet(columns: Iterable[Column]) -> bytes:
     """The cells as they were typed, so that the service reads them as it would have read the file."""
-    arrays = {}
-    for column in columns:
-        distinct = column.levels.dictionary_encode()  # Parquet wants each level once
-        arrays[column.name] = pa.DictionaryArray.from_arrays(distinct.indices.take(column.codes), distinct.dictionary)
+    distinct = map(Column.distinct, columns)  # Parquet wants each level once
+    arrays = {column.name: pa.DictionaryArray.from_arrays(column.codes, column.levels) for column in distinct}
     return b"".join(as_file([pa.table(arrays)], "parquet"))

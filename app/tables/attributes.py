@@ -14,9 +14,9 @@ from pydantic import BaseModel, Field
 from app.core.audit.inputs import UNKNOWN, Attribute, Indexes
 from app.problems import UnreadableFileError
 from app.tables.features import categories, infer_type, numbers
-from app.tables.files import read_table
+from app.tables.files import open_source
 from app.tables.numbers import Decimal
-from app.tables.options import ColumnName, Encoding
+from app.tables.options import ColumnName, Encoding, FileOptions
 from app.tables.predictions import ID_NAMES, ids_of
 from app.tables.table import Column, Mask, Role, Table, Wanted, fold
 
@@ -39,7 +39,7 @@ class AttributeFile:
         """Without `name`, the file must have just one column beside the ids."""
         roles = {} if id_column is None else {"id": Role([id_column], given=id_column)}
         wanted = Wanted(roles, lambda other: name is None or fold(other) == fold(name), [name] if name else [])
-        table = read_table(file, wanted, max_bytes=max_bytes)
+        table = open_source(file, FileOptions(), max_bytes)(wanted)
         if len(table.others) != 1:
             names = ", ".join(f"`{other}`" for other in (*table.others, *table.ignored))
             raise UnreadableFileError(f"The file of attributes has the columns {names}. Choose one with --attribute.")
@@ -113,7 +113,9 @@ class AttributeTable:
         folded, usual = {fold(name) for name in named}, [*([id_column] if id_column else []), *ID_NAMES]
         role = Role(usual, given=options.attribute_id, required=not (by_row and named))
         wanted = Wanted({"attribute-id": role}, lambda name: not options.alone or fold(name) in folded, named)
-        table = read_table(file, wanted, max_bytes=max_bytes, encoding=options.encoding, sheet=options.attribute_sheet)
+        table = open_source(file, FileOptions(encoding=options.encoding, sheet=options.attribute_sheet), max_bytes)(
+            wanted
+        )
         columns, filled = {fold(name): column for name, column in table.others.items()}, ~table.blank_rows()
         if absent := [name for name in named if fold(name) not in columns]:
             raise UnreadableFileError(f"The file of attributes has no column `{absent[0]}`. Check the name.")

@@ -12,7 +12,7 @@ from app.tables.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
 from app.tables.files import open_source
 from app.tables.numbers import Decimal, Numbers, read_numbers
 from app.tables.options import ColumnName, FileOptions
-from app.tables.q_matrix import listed_pairs
+from app.tables.q_matrix import Separator, listed_pairs
 from app.tables.table import Mask, Table, Wanted, fold
 from app.tables.writing import unescaped
 
@@ -45,7 +45,7 @@ class BankOptions(FileOptions):
     intercept: ColumnName | None = Field(None, min_length=1, description="The column of intercepts.")
     guessing: ColumnName | None = Field(None, description="The column of chances of guessing. Empty for none.")
     concept: ColumnName | None = Field(None, description="The column of concept ids. Empty for none.")
-    separator: ColumnName | None = Field(None, min_length=1, description="What stands between concepts in one cell.")
+    separator: Separator = None
     decimal: Decimal = None
 
     @field_validator("scaling")

@@ -84,7 +84,11 @@ def _parse(body: _Body, columns: list[str]) -> pa.Table:
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(body.data).slice(body.start)),
-            pyarrow.csv.ReadOptions(column_names=[str(at) for at in range(body.width)], block_size=BLOCK_BYTES),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(at) for at in range(body.width)],
+                block_size=BLOCK_BYTES,
+                use_threads=len(body.data) > BLOCK_BYTES,
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=body.separator,
                 newlines_in_values=body.data.find(b'"', body.start) >= 0,

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO
 
-from bs4.dammit import UnicodeDammit
-
 from app.problems import TooLargeError, UnreadableFileError
 from app.tables.delimited import read_delimited
 from app.tables.objects import from_objects, parse_json
@@ -32,25 +30,18 @@ def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source
         return partial(read_workbook, data, options.sheet, max_bytes)
     if data.startswith(OLD_EXCEL):
         raise UnreadableFileError("The file is an old or password-protected Excel workbook. Save it as xlsx or CSV.")
-    text = _decoded(data, options.encoding)
-    del data
-    if not text or text.isspace():
+    data = _as_utf8(data, options.encoding)
+    if not data or data.isspace():
         raise UnreadableFileError("The file is empty. Send it as the body, such as with `curl --data-binary @FILE`.")
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
+    if (nul := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
         raise UnreadableFileError(
             f"Line {line} has a NUL character, so the file is not plain text. If it is UTF-16 with no byte-order mark, "
             "add `encoding=utf-16-le`."
         )
-    if re.match(r'\s*(\[\s*[{\[\]]|\{\s*["}])', text):
-        return partial(from_objects, parse_json(text))
-    return partial(read_delimited, text.encode(errors="replace"))
-
-
-def read_table(
-    file: IO[bytes], wanted: Wanted, *, max_bytes: int, encoding: str | None = None, sheet: str | None = None
-) -> Table:
-    return open_source(file, FileOptions(encoding=encoding, sheet=sheet), max_bytes)(wanted)
+    if re.match(rb'\s*(\[\s*[{\[\]]|\{\s*["}])', data):
+        return partial(from_objects, parse_json(data))
+    return partial(read_delimited, data)
 
 
 def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
@@ -65,8 +56,14 @@ def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
     return data
 
 
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    return data if encoding is None and data.isascii() else _decoded(data, encoding).encode(errors="replace")
+
+
 def _decoded(data: bytes, encoding: str | None) -> str:
     if encoding is None:
+        from bs4.dammit import UnicodeDammit  # slow to import, like openpyxl
+
         # In this fixed order. A statistical guess takes short UTF-8 for Windows-1252, which would alter ids.
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
         if decoded.original_encoding == "cp1252" and (utf8 := re.search(rb"[\xc3\xd0\xd1][\x80-\xbf]|\xe2\x80", data)):

@@ -84,7 +84,7 @@ def _guess_ids(columns: list[Column], rows: Mask, option: str, *, binary: bool) 
     )
     usable = [at for at, column in enumerate(leading) if not is_protected(column.name)]
     ids = [at for at in usable if not _counts(columns[at], rows)] or usable[:1]
-    if len(ids) > 1 or any(len(set(columns[at].codes[rows].tolist())) < rows.sum() for at in ids):
+    if len(ids) > 1 or any(len(columns[at].texts(rows).unique()) < rows.sum() for at in ids):
         raise UnreadableFileError(
             f"It is not clear which column holds the ids, or they repeat. Name it with `{option}=`, or add a column "
             f"`{option}_id`."
@@ -94,7 +94,7 @@ def _guess_ids(columns: list[Column], rows: Mask, option: str, *, binary: bool) 
 
 def _holds_ids(column: Column, rows: Mask, option: str, *, binary: bool) -> bool:
     """Whether its cells are text that is no score, or whole numbers past 1 of which none repeats."""
-    texts = column.levels.take(column.codes[rows])
+    texts = column.texts(rows)
     numbers, _ = as_numbers(texts)
     is_score = np.isin([text.lower() for text in texts.to_pylist()], [*WORDS, *MISSING])
     if (np.isnan(numbers) & ~is_score).sum() * 2 > len(texts):
@@ -110,5 +110,5 @@ def _holds_ids(column: Column, rows: Mask, option: str, *, binary: bool) -> bool
 
 def _counts(column: Column, rows: Mask) -> bool:
     """Whether it is an index, as pandas and R write one."""
-    numbers = as_numbers(column.levels.take(column.codes[rows]))[0]
+    numbers = as_numbers(column.texts(rows))[0]
     return bool(len(numbers) > 1 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())

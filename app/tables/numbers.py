@@ -1,7 +1,6 @@
 """Numbers as people write them."""
 
 import re
-from contextlib import suppress
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,15 +16,41 @@ Decimal = Annotated[
 ]
 Numbers = NDArray[np.float64]
 
+TRIAL = 100
 SETTLE = "Write plain numbers or, for a file, add `decimal=comma` or `decimal=point`."
 
 
 def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]:
     """Each text's value, or NaN, and whether it is in doubt. One decimal mark holds for them all."""
+    values, doubtful = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+    if decimal != "comma" and (plain := cast_all(texts, pa.float64())) is not None:
+        return _finite(plain.to_numpy()), doubtful
+    if (possible := np.asarray(pc.match_substring_regex(texts, "^[^A-DF-Za-df-z]+$"), bool)).any():
+        values[possible], doubtful[possible] = _as_written(texts.filter(possible), decimal)
+    return values, doubtful
+
+
+def cast_all(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """None unless Arrow can read every text. It is slow to fail, so a few are tried first."""
+    try:
+        few = texts[:TRIAL].cast(kind)
+        return few if len(few) == len(texts) else texts.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
+    """The value of each level of a column, or NaN."""
+    missing = column.missing_levels()
+    values, doubtful = as_numbers(
+        pc.if_else(missing, "nan", column.levels) if missing.any() else column.levels, decimal
+    )
+    table.refuse(column, doubtful, f"has a comma that could mark decimals or thousands. {SETTLE}")
+    return values
+
+
+def _as_written(texts: pa.Array, decimal: Decimal) -> tuple[Numbers, Mask]:
     sure = np.zeros(len(texts), bool)
-    if decimal != "comma":
-        with suppress(pa.ArrowInvalid):
-            return _finite(texts.cast(pa.float64()).to_numpy()), sure
     bare = pc.replace_substring_regex(
         pc.utf8_normalize(texts, "NFKC"), r"^([+\-\x{2212}]?)\p{Sc}\pZ?|\pZ?\p{Sc}$", r"\1"
     )
@@ -37,13 +62,6 @@ def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]
     if decimal == "point" or lead > 0:
         return point, sure
     return point, (np.abs(point - comma) > 0) & np.asarray(pc.match_substring(bare, ","), bool)
-
-
-def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
-    """The value of each level of a column, or NaN."""
-    values, doubtful = as_numbers(pc.if_else(column.missing_levels(), "nan", column.levels), decimal)
-    table.refuse(column, doubtful, f"has a comma that could mark decimals or thousands. {SETTLE}")
-    return values
 
 
 def _reading(texts: pa.Array, mark: str, other: str) -> Numbers:

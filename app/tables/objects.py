@@ -1,7 +1,8 @@
 """Tables as JSON: an array of objects, one object, or one object a line."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -15,11 +16,11 @@ MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
-def parse_json(text: str) -> list[Any]:
+def parse_json(data: bytes) -> list[Any]:
     """The rows, with every number as text."""
-    if len(text) > MAX_JSON_BYTES:
+    if len(data) > MAX_JSON_BYTES:
         raise TooLargeError(f"JSON is limited to {MAX_JSON_BYTES:,} bytes an upload. Send CSV, or upload it in parts.")
-    text, rows, end = text.rstrip(), list[Any](), 0
+    text, rows, end = data.decode().rstrip(), list[Any](), 0
     try:
         while end < len(text):
             while text[end].isspace():
@@ -38,36 +39,38 @@ def parse_json(text: str) -> list[Any]:
 def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
     """A table from parsed JSON objects."""
 
-    def place(row: int) -> str:
-        return f"Object {row + 1}"
-
     if not rows:
         raise UnreadableFileError("The array is empty. Send at least one object.")
     for row, value in enumerate(rows):
-        if not isinstance(value, Mapping):
+        if not isinstance(value, dict):
             raise UnreadableFileError(f"Item {row + 1} is not an object. Send an array of objects, one for each row.")
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
     found = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
     optional = [at for role, at in found.roles.items() if not wanted.roles[role].required]
     optional += found.others if wanted.header == "none" else []
     lists = [at for role, at in found.roles.items() if wanted.roles[role].lists]
+    return found.table(lambda at: _cells(rows, names[at], optional=at in optional, lists=at in lists), _place)
 
-    def cells(at: int) -> pa.ChunkedArray:
-        name = names[at]
-        values = [row.get(name) for row in rows]
+
+def _place(row: int) -> str:
+    return f"Object {row + 1}"
+
+
+def _cells(rows: Sequence[dict[str, Any]], name: str, *, optional: bool, lists: bool) -> pa.ChunkedArray:
+    try:
+        values = [row.get(name) for row in rows] if optional else [row[name] for row in rows]
+    except KeyError:
+        row = [name in row for row in rows].index(False)
+        raise UnreadableFileError(f"{_place(row)} has no `{name}`. Give it, as null if there is no value.") from None
+    kinds = set(map(type, values))
+    if kinds & {dict, list}:
         for row, value in enumerate(values):
-            if value is None and at not in optional and name not in rows[row]:
-                raise UnreadableFileError(f"{place(row)} has no `{name}`. Give it, as null if there is no value.")
-            if at in lists and isinstance(value, list) and all(isinstance(item, str) for item in value):
+            if lists and isinstance(value, list) and all(isinstance(item, str) for item in value):
                 values[row] = json.dumps(value, ensure_ascii=False)
             elif isinstance(value, (dict, list)):
-                raise UnreadableFileError(f"{place(row)}: `{name}` is nested. Give one value, and one object a row.")
-        try:
-            texts = pa.array(["" if value is None else str(value) for value in values], pa.string())
-        except UnicodeEncodeError:
-            raise UnreadableFileError(
-                f"A value of `{name}` has half of a surrogate pair. Send valid Unicode."
-            ) from None
-        return pa.chunked_array([texts.dictionary_encode()])
-
-    return found.table(cells, place)
+                raise UnreadableFileError(f"{_place(row)}: `{name}` is nested. Give one value, and one object a row.")
+    try:
+        texts = pa.array(values if kinds == {str} else ["" if one is None else f"{one}" for one in values], pa.string())
+    except UnicodeEncodeError:
+        raise UnreadableFileError(f"A value of `{name}` has half of a surrogate pair. Send valid Unicode.") from None
+    return pa.chunked_array([texts.dictionary_encode()])

@@ -3,6 +3,7 @@
 import json
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from app.problems import TooLargeError, UnreadableFileError
@@ -39,11 +40,12 @@ def _as_text(column: pa.ChunkedArray, name: str, may_be_list: bool) -> pa.Chunke
             [[json.dumps(cell or [], default=str, ensure_ascii=False) for cell in column.to_pylist()]], pa.string()
         )
     encoded = column.dictionary_encode().unify_dictionaries().combine_chunks()
-    levels = encoded.dictionary
-    if pa.types.is_floating(levels.type):
-        # Arrow would write a large id, which pandas made a float to hold a gap, with an exponent.
-        levels = pa.array([repr(value).removesuffix(".0") for value in levels.to_pylist()], pa.string())
-    levels = pa.concat_arrays([levels.cast(pa.string()).fill_null(""), pa.array([""])])
+    levels = encoded.dictionary.cast(pa.string()).fill_null("")
+    if pa.types.is_floating(encoded.dictionary.type) and (large := pc.match_substring(levels, "e+")).true_count:
+        # Arrow writes a large id, which pandas made a float to hold a gap, with an exponent.
+        in_full = [repr(value).removesuffix(".0") for value in encoded.dictionary.filter(large).to_pylist()]
+        levels = pc.replace_with_mask(levels, large, pa.array(in_full))
+    levels = pa.concat_arrays([levels, pa.array([""])])
     return pa.chunked_array(
         [pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int32()).fill_null(len(levels) - 1), levels)]
     )

@@ -3,9 +3,12 @@
 import csv
 import re
 from dataclasses import dataclass
-from typing import IO, Self
+from typing import IO, Annotated, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import Field
 
 from app.problems import MissingColumnError, UnreadableFileError
@@ -20,6 +23,9 @@ Pairs = list[tuple[str, str]]
 
 _WHOLE = r"\d+(?:\.0)?"
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)
+_JSON_LIST = re.compile(r'\[(".*")?\]', re.DOTALL)  # as a list in JSON or Parquet arrives, which needs no separator
+
+Separator = Annotated[ColumnName | None, Field(min_length=1, description="What stands between concepts in one cell.")]
 
 
 class QMatrixOptions(FileOptions):
@@ -27,7 +33,7 @@ class QMatrixOptions(FileOptions):
 
     exercise: ColumnName | None = Field(None, min_length=1, description="The column of exercise ids.")
     concept: ColumnName | None = Field(None, min_length=1, description="The column of concept ids.")
-    separator: ColumnName | None = Field(None, min_length=1, description="What stands between concepts in one cell.")
+    separator: Separator = None
     header: Header = None
 
 
@@ -60,20 +66,37 @@ class QMatrixFile:
 
 def listed_pairs(table: Table, rows: Mask, separator: str | None = None) -> Pairs:
     """The pairs that some rows of a table with the roles `exercise` and `concept` name."""
-    column = table.columns["concept"]
-    texts = zip(column.levels.to_pylist(), column.missing_levels(), strict=True)
-    concepts = [[] if missing else _concepts(text, separator) for text, missing in texts]
-    unfit = np.array([any(len(name) > MAX_ID_LENGTH or "\0" in name for name in names) for names in concepts])
-    table.refuse(column, unfit, f"has a concept of over {MAX_ID_LENGTH} characters, or with a NUL. Rename it.", rows)
-    tagged = rows & column.rows_where(np.array([bool(names) for names in concepts]))
+    column = table.columns["concept"].distinct()
+    texts = zip(column.levels.to_pylist(), column.missing_levels().tolist(), strict=True)
+    lists = pa.array([[] if missing else _concepts(text, separator) for text, missing in texts], pa.list_(pa.string()))
+    long = pc.greater(pc.utf8_length(lists.values), MAX_ID_LENGTH)
+    unfit = pc.list_parent_indices(lists).filter(pc.or_(long, pc.match_substring(lists.values, "\0")))
+    fault = f"has a concept of over {MAX_ID_LENGTH} characters, or with a NUL. Rename it."
+    table.refuse(column, np.isin(np.arange(len(lists)), unfit), fault, rows)
+    names = lists.values.unique().sort()
+    indexes = pa.ListArray.from_arrays(lists.offsets, pc.index_in(lists.values, names))
+    tagged = rows & column.rows_where(np.diff(lists.offsets) > 0)
+    found = indexes.take(column.codes[tagged])
+    return _pairs(
+        table, tagged, pc.list_parent_indices(found).to_numpy(), found.flatten().to_numpy(), names.to_pylist()
+    )
+
+
+def _pairs(
+    table: Table, tagged: Mask, row: NDArray[np.integer], concept: NDArray[np.integer], names: list[str]
+) -> Pairs:
+    """Distinct and sorted. `row` counts among the `tagged` ones, and `concept` points into the sorted `names`."""
     exercise_ids, exercise = table.ids("exercise", tagged)
-    distinct = np.divmod(np.unique(exercise.astype(np.int64) * len(concepts) + column.codes[tagged]), len(concepts))
-    return sorted({(exercise_ids[e], name) for e, level in zip(*distinct, strict=True) for name in concepts[level]})
+    keys = np.sort(exercise[row].astype(np.int64) << 32 | concept)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return list(
+        zip(np.array(exercise_ids, object)[keys >> 32], np.array(names, object)[keys & 0xFFFFFFFF], strict=True)
+    )
 
 
 def _concepts(text: str, separator: str | None) -> list[str]:
     """`[1, 2]`, `['a', 'b']`, `{a,b}`, `1;2` and `a~~b` are lists. Without `separator`, other text is one name."""
-    if separator is not None:
+    if separator is not None and not _JSON_LIST.fullmatch(text):
         names = text.split(separator)
     elif listed := _LIST.fullmatch(text):
         inner = listed[1] or listed[2] or ""
@@ -92,14 +115,13 @@ def _matrix_pairs(table: Table, missing: MissingColumnError) -> tuple[Pairs, lis
     """Raises `missing` if the table is no matrix either."""
     scores = {name: score_levels(table, column, None)[0] for name, column in table.others.items()}
     binary = {name: np.isin(values, (0, 1)) | table.others[name].missing_levels() for name, values in scores.items()}
-    concepts = [name for name, fits in binary.items() if table.others[name].rows_where(fits).mean() > 0.5]
+    concepts = sorted(name for name, fits in binary.items() if table.others[name].rows_where(fits).mean() > 0.5)
     if len(concepts) < 2:
         raise missing
     rows = np.zeros((len(table.columns["exercise"].codes), len(concepts)), bool)
     for at, name in enumerate(concepts):
         table.refuse(table.others[name], ~binary[name], "is neither 0 nor 1. Correct it.")
         rows[:, at] = table.others[name].rows_where(scores[name] == 1)
-    tagged = rows.sum(1) > 0
-    exercise_ids, exercise = table.ids("exercise", tagged)
-    pairs = {(exercise_ids[exercise[row]], concepts[at]) for row, at in np.argwhere(rows[tagged])}
-    return sorted(pairs), [name for name in table.others if name not in concepts]
+    tagged = np.asarray(rows.any(1))
+    row, concept = rows[tagged].nonzero()
+    return _pairs(table, tagged, row, concept, concepts), [name for name in table.others if name not in concepts]

@@ -97,12 +97,13 @@ class RecordFile:
             )
         ids = None
         if "id" in table.columns:
-            names, index = table.ids("id", labelled)
-            ids = pa.array(names, pa.string()).take(index)
+            table.refuse_unfit_ids(table.columns["id"], labelled)
+            ids = table.columns["id"].texts(labelled)
         unlabelled = int((~labelled & ~table.blank_rows()).sum())
         used = [*table.columns.values(), *(column for name, column in table.others.items() if name not in ignored)]
         label = np.asarray(pc.equal(classes.drop_null(), layout.positive), bool)
-        values = {name: array.filter(labelled) for name, array in values.items()}
+        if not labelled.all():
+            values = {name: array.filter(labelled) for name, array in values.items()}
         return cls(layout, values, label, ids, labelled, unlabelled, ignored, used)
 
 

@@ -15,24 +15,13 @@ from app.tables.files import Source, open_source
 from app.tables.grids import Grid, Header
 from app.tables.numbers import Decimal, read_numbers
 from app.tables.options import ColumnName, FileOptions, Names, named
-from app.tables.q_matrix import Pairs, listed_pairs
+from app.tables.q_matrix import Pairs, Separator, listed_pairs
 from app.tables.scores import read_scores
 from app.tables.table import Column, Mask, Table, Wanted, fold
 from app.tables.times import NO_TIME, Times, microseconds, read_times
 
 SEVERAL = 5
-REMEMBERED = {
-    "learner",
-    "exercise",
-    "correct",
-    "time",
-    "concept",
-    "pass_mark",
-    "day_first",
-    "layout",
-    "exclude",
-    "keep",
-}
+OF_ONE_FILE = {"encoding", "sheet", "decimal", "header"}
 
 
 class ResponseOptions(FileOptions):
@@ -43,6 +32,7 @@ class ResponseOptions(FileOptions):
     correct: ColumnName | None = Field(None, min_length=1, description="The column of scores.")
     time: ColumnName | None = Field(None, description="The column of timestamps. Empty for none.")
     concept: ColumnName | None = Field(None, description="The column of concepts, for the Q-matrix. Empty for none.")
+    separator: Separator = None
     pass_mark: FiniteFloat | None = Field(None, description="The least score that counts as right.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     decimal: Decimal = None
@@ -81,7 +71,7 @@ class ResponseFile:
         appending: bool = False,
     ) -> Self:
         """Raises a problem that names the line and the cause. A remembered column is used where the file has it."""
-        options = remembered.model_copy(update=given.model_dump(include=REMEMBERED, exclude_none=True))
+        options = remembered.model_copy(update=given.model_dump(exclude=OF_ONE_FILE, exclude_none=True))
         table = _table(open_source(file, given, max_bytes), given, options, appending)
         scores = table.columns["correct"]
         # A pass mark belongs to its column: 50 for `points` must not fail every 1 in `correct`.
@@ -114,7 +104,7 @@ class ResponseFile:
             read_times(table, table.columns["time"], answered, options.day_first) if "time" in table.columns else None
         )
         time = None if time is None or (time == NO_TIME).all() else time
-        kept = _answers(table, answered, [learner, exercise, correct, *([] if time is None else [time])])
+        kept = _answers(table, answered, learner, exercise, correct, time)
         return cls(
             learner_ids,
             exercise_ids,
@@ -123,7 +113,7 @@ class ResponseFile:
             correct[kept],
             None if score is None else score[kept],
             None if time is None else time[kept],
-            q_pairs=listed_pairs(table, answered) if "concept" in table.columns else [],
+            q_pairs=listed_pairs(table, answered, options.separator) if "concept" in table.columns else [],
             unanswered=0 if answered.all() else int((~answered & ~table.blank_rows()).sum()),
             merged=len(learner) - len(learner[kept]),
             used=table.columns,
@@ -181,19 +171,30 @@ def _table(source: Source, given: ResponseOptions, options: ResponseOptions, app
     )
 
 
-def _answers(table: Table, answered: Mask, alike: list[NDArray[np.generic]]) -> NDArray[np.intp] | slice:
-    """Which of the answered rows to keep, and in what order. Rows that are `alike` may be one answer.
+def _answers(
+    table: Table,
+    answered: Mask,
+    learner: NDArray[np.int32],
+    exercise: NDArray[np.int32],
+    correct: Mask,
+    time: Times | None,
+) -> NDArray[np.intp] | slice:
+    """Which of the answered rows to keep, and in what order. Rows that are alike in all four may be one answer.
 
     With `order_id`, those that share one are. Otherwise they are where they name different concepts.
     """
+    if table.columns.keys().isdisjoint(("order", "concept")):
+        return slice(None)
+    alike = [
+        learner.astype(np.int64) << 32 | exercise.astype(np.int64) << 1 | correct,
+        *([] if time is None else [time]),
+    ]
     if order := table.columns.get("order"):
         numbers = read_numbers(table, order, None)
         table.refuse(order, np.isnan(numbers), "is not a number. Correct it, or remove the column.", answered)
         return _firsts([numbers[order.codes[answered]], *alike])[0]
-    if concept := table.columns.get("concept"):
-        _, nth = _firsts([*alike, concept.codes[answered]])
-        return np.sort(_firsts([*alike, nth])[0])
-    return slice(None)
+    _, nth = _firsts([*alike, table.columns["concept"].distinct().codes[answered]])
+    return np.sort(_firsts([*alike, nth])[0])
 
 
 def _firsts(keys: list[NDArray[np.generic]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -20,10 +20,14 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "
 
 Mask = NDArray[np.bool_]
 
+_MISSING = pc.SetLookupOptions(pa.array(MISSING))
+_FAILED = pc.SetLookupOptions(pa.array(["#N/A", "#REF!", "#VALUE!", "#NULL!", "#NUM!", "#NAME?", "<NA>", "\\N"]))
+_SPACING = re.compile(r"[\s_.-]+")
+
 
 @dataclass(frozen=True)
 class Column:
-    """Row i holds `levels[codes[i]]`. Each distinct text is kept, and worked on, once."""
+    """Row i holds `levels[codes[i]]`. A text that many rows hold is worked on once, but levels may repeat."""
 
     name: str
     levels: pa.Array
@@ -32,18 +36,47 @@ class Column:
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray) -> Self:
         """From dictionary-encoded text. Padding is not part of a cell, nor are quotes that follow padding."""
-        joined = cells.unify_dictionaries().combine_chunks()
-        unquoted = pc.replace_substring_regex(joined.dictionary, r'^\s+"([^"]*)"\s*$', r"\1")
-        return cls(name, pc.utf8_trim_whitespace(unquoted), joined.indices.to_numpy())
+        if cells.num_chunks > 1 and 2 * sum(len(chunk.dictionary) for chunk in cells.chunks) > len(cells):
+            # Times and measurements seldom repeat, and one dictionary of them all would cost more than it saves.
+            texts, codes = cells.cast(pa.string()).combine_chunks(), np.arange(len(cells), dtype=np.int32)
+        else:
+            joined = cells.unify_dictionaries().combine_chunks()
+            texts, codes = joined.dictionary, joined.indices.to_numpy()
+        if not pc.utf8_trim_whitespace(texts).equals(texts):
+            texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r'^\s+"([^"]*)"\s*$', r"\1"))
+        return cls(name, texts, codes)
+
+    def distinct(self) -> Self:
+        """The same cells, with no level twice."""
+        encoded = self.levels.dictionary_encode()
+        if len(encoded.dictionary) == len(self.levels):
+            return self
+        return replace(self, levels=encoded.dictionary, codes=encoded.indices.to_numpy()[self.codes])
+
+    def texts(self, rows: Mask | slice = slice(None)) -> pa.Array:
+        return self.levels.take(self.codes[rows])
 
     def rows_where(self, level_holds: pa.Array | Mask) -> Mask:
         """Spreads a fact about each level over the rows."""
-        rows: Mask = np.asarray(level_holds, bool)[self.codes]
-        return rows
+        holds = np.asarray(level_holds, bool)
+        if np.count_nonzero(holds) in (0, len(holds)):
+            return np.full(len(self.codes), holds.any())
+        return holds[self.codes]
+
+    def levels_in(self, rows: Mask) -> Mask:
+        """The levels that some of `rows` hold."""
+        used = np.zeros(len(self.levels), bool)
+        used[self.codes if rows.all() else self.codes[rows]] = True
+        return used
 
     def missing_levels(self) -> Mask:
         """The levels that stand for no value, such as an empty cell or NA."""
-        return np.asarray(pc.is_in(pc.utf8_lower(self.levels), pa.array(MISSING)), bool)
+        return np.asarray(pc.is_in(pc.ascii_lower(self.levels), options=_MISSING), bool)
+
+    def matching(self, clue: str, pattern: str) -> Mask:
+        """The levels that match a pattern, all of which hold `clue`. That is far quicker to look for."""
+        found = np.asarray(pc.match_substring(self.levels, clue), bool)
+        return np.asarray(pc.match_substring_regex(self.levels, pattern), bool) if found.any() else found
 
 
 @dataclass(frozen=True)
@@ -67,7 +100,7 @@ class Table:
             raise UnreadableFileError(f"{self.place(int(faulty.argmax()))}: column `{column.name}` {fault}")
 
     def refuse_rounded(self, column: Column, rows: Mask) -> None:
-        rounded = pc.match_substring_regex(column.levels, r"^\d[.,]\d{1,5}E\+\d\d$")
+        rounded = column.matching("E+", r"^\d[.,]\d{1,5}E\+\d\d$")
         fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the column again as text."
         self.refuse(column, rounded, fault, rows)
 
@@ -90,26 +123,29 @@ class Table:
         columns = (*self.columns.values(), *self.others.values())
         return np.asarray(np.logical_and.reduce([column.rows_where(pc.equal(column.levels, "")) for column in columns]))
 
-    def ids(self, role: str, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
-        """The sorted distinct ids that a column has in `rows`, and each of those rows' index among them."""
-        column = self.columns[role]
+    def refuse_unfit_ids(self, column: Column, rows: Mask) -> None:
         length = pc.utf8_length(column.levels).to_numpy()
         self.refuse(column, length == 0, "is empty. Fill it in, or remove the row.", rows)
         self.refuse(column, length > MAX_ID_LENGTH, f"has over {MAX_ID_LENGTH} characters, the limit for an id.", rows)
         self.refuse(column, pc.match_substring(column.levels, "\0"), "has a NUL character. Remove it.", rows)
         self.refuse_rounded(column, rows)
-        failed = pc.match_substring_regex(column.levels, r"^(#N/A|#(REF|VALUE|NULL|NUM)!|#NAME\?|<NA>|\\N)$")
+        failed = pc.is_in(column.levels, options=_FAILED)
         self.refuse(column, failed, "has an error or a placeholder where an id should be. Fill it in.", rows)
-        codes = column.codes if rows.all() else column.codes[rows]
-        used = np.zeros(len(column.levels), bool)
-        used[codes] = True
-        names = pc.unique(column.levels.filter(used)).sort()
-        if len(names) > 2 and pc.all(pc.match_substring_regex(names, r"^\d+\.0$")).as_py():
+        floats = column.matching(".0", r"^\d+\.0$")
+        if floats.any() and column.rows_where(floats)[rows].all() and len(column.texts(rows).unique()) > 2:
             raise UnreadableFileError(
                 f"Every id in column `{column.name}` ends in .0, as when pandas has made them floats, and 17.0 is not "
                 "17. Export the ids again as text or whole numbers."
             )
-        return names.to_pylist(), pc.index_in(column.levels, names).fill_null(0).to_numpy().take(codes)
+
+    def ids(self, role: str, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
+        """The sorted distinct ids that a column has in `rows`, and each of those rows' index among them."""
+        column = self.columns[role].distinct()
+        self.refuse_unfit_ids(column, rows)
+        order = pc.array_sort_indices(column.levels).to_numpy()
+        order, index = order[column.levels_in(rows)[order]], np.zeros(len(order), np.int32)
+        index[order] = np.arange(len(order))
+        return column.levels.take(order).to_pylist(), index[column.codes if rows.all() else column.codes[rows]]
 
 
 @dataclass(frozen=True)
@@ -209,14 +245,14 @@ class Found:
         others = {self.names[at]: Column.of(self.names[at], cells(at)) for at in self.others}
         table = Table(roles, others, self.ignored, place, headed)
         for column in (*roles.values(), *others.values()):
-            long = pc.greater(pc.utf8_length(column.levels), MAX_CELL_LENGTH)
+            long = pc.utf8_length(column.levels).to_numpy() > MAX_CELL_LENGTH
             table.refuse(column, long, f"has over {MAX_CELL_LENGTH:,} characters, the limit for a cell.")
         return table
 
 
 def fold(name: str) -> str:
     """A column's name without letter case or spacing, so that `Learner ID` is `learner_id`."""
-    return re.sub(r"[\s_.-]+", "", name.casefold()) or name.strip()
+    return _SPACING.sub("", name.casefold()) or name.strip()
 
 
 def _positions(names: Sequence[str]) -> dict[str, list[int]]:

@@ -2,9 +2,10 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 from numpy.typing import NDArray
 
-from app.tables.numbers import as_numbers
+from app.tables.numbers import as_numbers, cast_all
 from app.tables.table import Column, Mask, Table
 
 NO_TIME = np.iinfo(np.int64).min
@@ -22,7 +23,10 @@ SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, as spreadsheets count
 SPREADSHEET_EPOCH = 25_569
 
 _COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?$"
-_DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:T|[ ,]+(?:at )?)(\d{1,2}:\d\d.*))?", re.DOTALL)
+_PARTS = (
+    r"(?s)^(?P<day>.*?)(?:(?:T|[ ,]+(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]?\d(?:[.,]\d+)?)?)?(?P<rest>\D.*)?)?$"
+)
 
 Times = NDArray[np.int64]
 
@@ -34,12 +38,10 @@ def microseconds(moment: datetime) -> int:
 
 def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None) -> Times:
     """The moment of each of `rows`, or NO_TIME where its cell is empty."""
-    given = np.zeros(len(column.levels), bool)
-    given[column.codes[rows]] = True
-    given &= ~column.missing_levels()
+    given = column.levels_in(rows) & ~column.missing_levels()
     table.refuse_rounded(column, rows)
     if day_first is None:
-        short = pc.match_substring_regex(column.levels, r"^\d\d-\d\d-\d\d(\D|$)")
+        short = column.matching("-", r"^\d\d-\d\d-\d\d(\D|$)")
         table.refuse(column, short, "could start with its year. Write that in full, or add `day_first=`.", rows)
     readings: list[Times] = [np.full(len(given), NO_TIME) for _ in range(2)]
     for reading, values in zip(readings, _readings(column.levels.filter(given), day_first), strict=True):
@@ -56,16 +58,14 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
 
 def _readings(texts: pa.Array, day_first: bool | None) -> tuple[Times, Times]:
     """The texts read with the month first and with the day first. For most ways of writing, the two are the same."""
-    numbers, _ = as_numbers(texts)
-    if not np.isnan(numbers).any() and not pc.all(pc.match_substring_regex(texts, _COMPACT)).as_py():
-        return (_from_numbers(numbers),) * 2
+    if not np.isnan(as_numbers(texts[:1])[0]).any():
+        numbers, _ = as_numbers(texts)
+        if not np.isnan(numbers).any() and not pc.all(pc.match_substring_regex(texts, _COMPACT)).as_py():
+            return (_from_numbers(numbers),) * 2
     for zone in ("UTC", None):
-        with suppress(pa.ArrowInvalid):
-            return (texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy(),) * 2
-    orders = (False, True) if day_first is None else (day_first,)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-        found = [np.array([_from_text(text, order) for text in texts.to_pylist()], np.int64) for order in orders]
+        if (moments := cast_all(texts, pa.timestamp("us", zone))) is not None:
+            return (moments.view(pa.int64()).to_numpy(),) * 2
+    found = _from_texts(texts, (False, True) if day_first is None else (day_first,))
     return found[0], found[-1]
 
 
@@ -78,17 +78,31 @@ def _from_numbers(numbers: NDArray[np.float64]) -> Times:
     return np.asarray((numbers * unit).clip(-LAST, LAST).round(), np.int64)
 
 
-def _from_text(text: str, day_first: bool) -> int:
-    # dateutil is slow, and a log has far fewer distinct days and clock times than moments.
-    parts = _DAY_AND_CLOCK.fullmatch(text)
-    assert parts is not None
-    try:
-        return _day(parts[1], day_first) + _clock(parts[2] or "0:00")
-    except (ValueError, OverflowError, parser.UnknownTimezoneWarning):
-        return NO_TIME
+def _from_texts(texts: pa.Array, orders: tuple[bool, ...]) -> list[Times]:
+    """One reading for each order. dateutil is slow, so it gets only the distinct days, and hours with their zones."""
+    spaced = pc.replace_substring_regex(texts, r"^(\d{8})T?(\d\d)(\d\d)(\d\d)?", r"\1T\2:\3:\4")
+    day, hour, minute, second, rest = pc.extract_regex(spaced, _PARTS).flatten()
+    hour, minute, second = (pc.ascii_lpad(part, 1, "0") for part in (hour, minute, second))
+    hours = _each(_hour, pc.binary_join_element_wise(hour, rest, ":00:00"))
+    seconds = (
+        60 * minute.cast(pa.int64()).to_numpy() + pc.replace_substring(second, ",", ".").cast(pa.float64()).to_numpy()
+    )
+    clocks = hours + (seconds * 1e6).round().astype(np.int64)
+    days = (_each(partial(_day, day_first=order), day) for order in orders)
+    return [np.where((found == NO_TIME) | (hours == NO_TIME), NO_TIME, found + clocks) for found in days]
 
 
-@lru_cache(1 << 14)
+def _each(parse: Callable[[str], int], texts: pa.Array) -> Times:
+    """NO_TIME where a text cannot be parsed."""
+    encoded = texts.dictionary_encode()
+    found = np.full(len(encoded.dictionary), NO_TIME)
+    with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
+        for at, text in enumerate(encoded.dictionary.to_pylist()):
+            with suppress(ValueError, OverflowError, parser.UnknownTimezoneWarning):
+                found[at] = parse(text)
+    return np.asarray(found[encoded.indices.to_numpy()])
+
+
 def _day(text: str, day_first: bool) -> int:
     year_first = bool(re.match(r"\d{4}", text))
     day, again = (
@@ -104,7 +118,6 @@ def _day(text: str, day_first: bool) -> int:
     return microseconds(day)
 
 
-@lru_cache(1 << 17)
-def _clock(text: str) -> int:
+def _hour(text: str) -> int:
     # dateutil reads "UTC+3" as POSIX does, with the sign reversed.
     return microseconds(parser.parse(re.sub(r"(?:UTC|GMT)(?=[+-])", "", text[:64]), default=EPOCH))

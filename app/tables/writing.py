@@ -62,4 +62,4 @@ def _defused(texts: pa.Array) -> pa.Array:
 
 def unescaped(text: str) -> str:
     """A cell that was written here, as it was before."""
-    return re.sub(f"^'(?={_FORMULA})", "", text)
+    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.problems import UnreadableFileError
+from app.tables import delimited
 from tests.support.files import read, rows_of
 
 HEADER = "learner_id,exercise_id,correct"
@@ -163,3 +164,36 @@ def test_what_is_not_a_moment_is_refused_unless_the_column_is_left_out(cell):
     with pytest.raises(UnreadableFileError, match="Line 3: column `timestamp` is not a date"):
         times("2024-01-01", cell)
     assert read(f"{HEADER},timestamp\na,e,1,{cell}\n", time="").ignored_columns == ["timestamp"]
+
+
+@pytest.mark.parametrize("cell", ["15.03.2024 14:30:05,25", "3/15/2024 2:30:05.250 PM", "20240315T163005.25+0200"])
+def test_parts_of_a_second_are_kept(cell):
+    found = read(f'{HEADER},timestamp\na,e,1,"{cell}"\n').time
+    assert found.tolist() == [datetime(2024, 3, 15, 14, 30, 5, 250_000, UTC).timestamp() * 1e6]
+
+
+@pytest.mark.parametrize("clock", ["25:30", "14:60", "14:30:61", "14:305"])
+def test_a_clock_time_that_cannot_be_is_refused(clock):
+    with pytest.raises(UnreadableFileError, match="Line 2: column `timestamp` is not a date"):
+        times(f"15.03.2024 {clock}")
+
+
+def test_a_logs_concepts_are_split_at_the_separator_which_is_remembered():
+    first = read(f"{HEADER},skill\na,e,1,ratio / rate\n", separator="/")
+    assert first.q_pairs == [("e", "rate"), ("e", "ratio")]
+    assert read(f"{HEADER},skill\na,f,1,x/y\n", first.options).q_pairs == [("f", "x"), ("f", "y")]
+    event = '{"learner_id": "a", "exercise_id": "g", "correct": 1, "skill": ["km/h", "x"]}'
+    assert read(event, first.options).q_pairs == [("g", "km/h"), ("g", "x")]
+
+
+def test_a_file_of_many_blocks_reads_as_one_of_a_single_block(monkeypatch):
+    """In each block, few of the learners, concepts and times repeat."""
+    rows = [f"u{n % 97},e{n % 3},{n % 2}, c{(n + c) % 89},{1_700_000_000 + n}\n" for c in (0, 1) for n in range(400)]
+    text = f"{HEADER},skill,timestamp\n{''.join(rows)}"
+    whole = read(text)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    parts = read(text)
+    assert (rows_of(parts), parts.q_pairs, parts.merged) == (rows_of(whole), whole.q_pairs, 400)
+    assert parts.time.tolist() == whole.time.tolist()
+    with pytest.raises(UnreadableFileError, match="Line 802: column `learner_id` has an error"):
+        read(f"{text}#REF!,e,1,c,\n")
