@@ -1,14 +1,16 @@
-"""Excel workbooks. A sheet is written as CSV and read as that, so it takes the same titles, padding and spellings."""
+"""Excel workbooks. A sheet is read by way of CSV, so it takes the same titles, padding and spellings."""
 
 import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 import openpyxl
+import pyarrow as pa
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
 
 from app.problems import ProblemError, TooLargeError, UnreadableFileError
 from app.tables.delimited import read_delimited
@@ -17,6 +19,7 @@ from app.tables.table import MAX_COLUMNS, Table, Wanted, fold
 
 MAX_ROWS = 1_048_576  # Excel's own
 MAX_CELLS = 20_000_000
+MAX_WRITTEN_CELLS = 2_000_000  # openpyxl is slow, and the reader waits for the last of them
 
 
 def read_workbook(data: bytes, name: str | None, max_bytes: int, wanted: Wanted) -> Table:
@@ -34,6 +37,33 @@ def read_workbook(data: bytes, name: str | None, max_bytes: int, wanted: Wanted)
             "The file is a zip archive but no xlsx workbook, or is damaged. Save it as CSV."
         ) from None
     return read_delimited(text, wanted)
+
+
+def as_workbook(tables: Iterable[pa.Table]) -> bytes:
+    """One sheet, in which text is marked as text. So `007` keeps its zeros, and `=1+1` is no formula."""
+    held, rows = list[pa.Table](), 1
+    for table in tables:
+        held.append(table)
+        rows, width = rows + len(table), table.num_columns
+        if rows * width > MAX_WRITTEN_CELLS or width > MAX_COLUMNS:
+            raise TooLargeError(
+                f"An exported workbook is limited to {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells. Ask for "
+                "fewer concepts, or for CSV or Parquet."
+            )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("fairdiag")
+    sheet.freeze_panes = "B2"
+
+    def as_text(text: str) -> Cell:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", text))
+        cell.data_type = "s"
+        return cell
+
+    whole = pa.concat_tables(held)
+    for row in (whole.column_names, *zip(*whole.to_pydict().values(), strict=True)):
+        sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def _choose(sheets: Sequence[Any], name: str | None, wanted: Wanted) -> Any:

@@ -1,4 +1,4 @@
-"""Tables as files: CSV that is safe to open in a spreadsheet, or Parquet."""
+"""Tables as files: CSV that is safe to open in a spreadsheet, a workbook, or Parquet."""
 
 import io
 import re
@@ -11,15 +11,24 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-Format = Literal["csv", "parquet"]
+Format = Literal["csv", "xlsx", "parquet"]
 
 _FORMULA = r"[=+\-@\t\r]"
 
-MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "parquet": "application/vnd.apache.parquet",
+}
 
 
 def as_file(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
-    """One file in pieces, from at least one table, all of one schema. No more than one table is held at a time."""
+    """One file in pieces, from at least one table, all of one schema. Only a workbook holds them all at once."""
+    if format == "xlsx":
+        from app.tables.workbooks import as_workbook  # openpyxl is slow to import
+
+        yield as_workbook(map(_without_lists, tables))
+        return
     ready = iter(map(_for_spreadsheets, tables) if format == "csv" else tables)
     first, sink = next(ready), _Drain()
     kind = pyarrow.csv.CSVWriter if format == "csv" else pyarrow.parquet.ParquetWriter
@@ -48,10 +57,14 @@ class _Drain(io.RawIOBase):
         return b"".join(pieces)
 
 
-def _for_spreadsheets(table: pa.Table) -> pa.Table:
+def _without_lists(table: pa.Table) -> pa.Table:
     """A list becomes its items with `|` between."""
     columns = [pc.binary_join(column, "|") if pa.types.is_list(column.type) else column for column in table.columns]
-    columns = [_defused(column) if pa.types.is_string(column.type) else column for column in columns]
+    return pa.table(columns, table.column_names)
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    columns = [_defused(one) if pa.types.is_string(one.type) else one for one in _without_lists(table).columns]
     return pa.table(columns, _defused(pa.array(table.column_names)).to_pylist())
 
 

@@ -101,6 +101,18 @@ def test_records_with_no_header_are_read_by_their_given_columns(top):
         records("hours,town,y,z")
 
 
+def test_a_written_workbook_keeps_text_as_text():
+    ids = ["007", "=1+1", "#N/A", "Zoë\x01"]
+    table = pa.table({"=id": ids, "x": [-1.5, None, 2, 0], "tags": [["a", "b"], [], [], ["c"]]})
+    sheet = openpyxl.load_workbook(io.BytesIO(b"".join(as_file([table[:1], table[1:]], "xlsx")))).active
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
+        (text, "s") for text in ("=id", "007", "=1+1", "#N/A", "Zoë\ufffd")
+    ]
+    assert [cell.value for cell in sheet[2]] == ["007", -1.5, "a|b"]
+    with pytest.raises(TooLargeError, match="2,000,000 cells"):
+        next(as_file([pa.table({"x": pa.repeat(1, 1_000_000), "y": pa.repeat(1, 1_000_000)})], "xlsx"))
+
+
 def test_written_files_read_back_and_formulas_stay_text():
     table = pa.table(
         {"=name": ["=1+1", "-2", "@a", "a=b"], "x": [-1.5, None, 2.0, 0.0], "tags": [["+a", "b"], [], [], ["c"]]}
