@@ -7,14 +7,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from app.cli.bars import bars
-from app.cli.options import MAX_BYTES, refuse_rest, take
-from app.core.audit.inputs import Indexes, Judged
+from app.cli.joining import attribute_options, join_attributes
+from app.cli.options import MAX_BYTES, opened, refuse_rest, take
+from app.core.audit.inputs import Judged
 from app.core.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.problems import InvalidRequestError, UnreadableFileError
-from app.tables.attributes import AttributeOptions, AttributeTable, Joined
 from app.tables.predictions import JudgingOptions, Predictions
-
-BOTH_FILES = ("decimal", "encoding")
 
 
 class AuditOptions(BaseModel):
@@ -52,34 +50,6 @@ def audit_files(
     return document
 
 
-def attribute_options(given: dict[str, Any]) -> AttributeOptions:
-    """Takes them from `given`, and leaves those that the other file needs too."""
-    shared = {name: given[name] for name in BOTH_FILES if name in given}
-    options = take(given, AttributeOptions)
-    given |= shared
-    return options
-
-
-def join_attributes(
-    path: Path,
-    options: AttributeOptions,
-    id_column: str | None,
-    ids: list[str],
-    rows: Indexes | None = None,
-    count: int = 0,
-) -> Joined:
-    """`rows` says where people who have no ids are among the `count` rows of their file."""
-    try:
-        with path.open("rb") as file:
-            table = AttributeTable.read(file, options, id_column, by_row=rows is not None, max_bytes=MAX_BYTES)
-    except UnreadableFileError as error:
-        by_row = (
-            " To join by row, name the attributes with --attribute." if rows is not None and not options.alone else ""
-        )
-        raise UnreadableFileError(f"{path.name}: {error}{by_row}") from None
-    return table.join(ids, rows, count)
-
-
 def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> Predictions:
     options = take(given, JudgingOptions)
     if data:
@@ -87,14 +57,11 @@ def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> Predic
 
         return predict_for_audit(path, data, options, given)
     refuse_rest(given, "a file of predictions")
-    with path.open("rb") as file:
+    with opened(path) as file:
         if file.read(10)[4:] == b'\0\0\0\0{"':
             raise InvalidRequestError(f"{path.name} is a bundle. Give the data to predict: fairdiag audit BUNDLE DATA.")
         file.seek(0)
-        try:
-            return Predictions.read(file, options, max_bytes=MAX_BYTES)
-        except UnreadableFileError as error:
-            raise UnreadableFileError(f"{path.name}: {error}") from None
+        return Predictions.read(file, options, max_bytes=MAX_BYTES)
 
 
 def _in_order_of(ours: Predictions, base: Predictions) -> Judged:
@@ -115,6 +82,5 @@ def _in_order_of(ours: Predictions, base: Predictions) -> Judged:
             return paired
     raise UnreadableFileError(
         f"The predictions ({len(ours.judged.label):,} rows) and --base ({len(base.judged.label):,} rows) "
-        "differ in their "
-        "ids or their truth, so they cannot be paired. Predict the same rows with both versions."
+        "differ in their ids or their truth, so they cannot be paired. Predict the same rows with both versions."
     )

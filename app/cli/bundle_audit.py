@@ -35,8 +35,7 @@ def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: d
     if loaded.settings.get("method") == "fairwisa-published":
         raise InvalidRequestError(
             "A bundle holds no learner, and `fairwisa-published` has fair figures only for the learners "
-            "that it trained "
-            "on. Audit the answers of POST /predict instead."
+            "that it trained on. Audit the answers of POST /predict instead."
         )
     renamed = {{"id": "learner", "truth": "correct"}.get(name, name): value for name, value in given.items()}
     reading_log = take(renamed, ResponseOptions)

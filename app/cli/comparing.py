@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic
 
-import numpy as np
 import torch
 from pydantic import BaseModel, Field
 
-from app.cli.auditing import attribute_options, join_attributes
 from app.cli.bars import bars, note
-from app.cli.options import MAX_BYTES, refuse_rest, take
+from app.cli.joining import attribute_options, join_attributes, join_records
+from app.cli.options import MAX_BYTES, opened, refuse_rest, take
 from app.cli.training import response_trainer
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.baselines.registry import BASE, RECORDS, RESPONSES, Catalogue
@@ -73,7 +72,7 @@ def prepare_responses(
     path: Path, attributes: Path, given: dict[str, Any], budget: float, device: torch.device
 ) -> Prepared[ResponseBench]:
     grouping, model = attribute_options(given), take({"backbone": given.pop("backbone", "irt")}, PipelineOptions)
-    learner, cohort = given.get("learner"), response_trainer(path, given, model, device)[0].cohort
+    learner, cohort = given.get("learner"), response_trainer(path, given, model, device).cohort
     joined = join_attributes(attributes, grouping, learner, cohort.learner_ids)
     return Prepared(
         "responses",
@@ -91,18 +90,9 @@ def prepare_records(
     RecordTrainer.check_options(model)
     reading = take(given, RecordOptions)
     refuse_rest(given, "records")
-    with path.open("rb") as file:
+    with opened(path) as file:
         found = RecordFile.read(file, reading, None, max_bytes=MAX_BYTES)
-    if found.ids is None:
-        rows, person = np.flatnonzero(found.labelled), np.arange(len(found.label))
-        count = max(int(rows[-1]) + 1, len(rows) + found.unlabelled)  # empty rows at the end do not count
-        joined = join_attributes(attributes, grouping, None, list(map(str, rows)), rows, count)
-    else:
-        coded = found.ids.dictionary_encode()
-        person, joined = (
-            coded.indices.to_numpy(),
-            join_attributes(attributes, grouping, reading.id, coded.dictionary.to_pylist()),
-        )
+    joined, person = join_records(attributes, grouping, found)
     judged = {fold(name) for one in joined.attributes for name in one.name.split(" & ")}
     features = {name: values for name, values in found.features.items() if fold(name) not in judged}
     if not features:

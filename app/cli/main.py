@@ -1,11 +1,12 @@
-"""The commands that make up a deployment."""
+"""The entry point, and the commands that make up a deployment."""
 
 import os
+import sys
 from typing import Annotated
 
 import typer
 
-from app.cli import evidence, keys, local, remote, simulate
+from app.cli import evidence, keys, local, remote, simulate, tuning
 
 cli = typer.Typer(
     help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
@@ -66,4 +67,9 @@ cli.add_typer(simulate.cli)
 
 
 def main() -> None:
+    command = next(iter(sys.argv[1:]), None)
+    if command != "serve":
+        tuning.collect_seldom()
+    if any(one.callback and one.callback.__name__ == command for one in remote.cli.registered_commands):
+        tuning.hide_unused_libraries()
     cli()

@@ -1,12 +1,15 @@
-"""From a command's options to the models that the API's options also go through."""
+"""From a command's options to the models that the API's options also go through, and to the files that they name."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from app.core.cognitive.attempts import Attempts, Log
-from app.problems import InvalidRequestError
+from app.problems import InvalidRequestError, UnreadableFileError
+from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 M = TypeVar("M", bound=BaseModel)
@@ -30,9 +33,28 @@ def refuse_rest(given: dict[str, Any], kind: str) -> None:
         raise InvalidRequestError(f"{_flag(next(iter(given)))} does not apply to {kind}.")
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A command may read several files, so a fault in one starts with its name."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"{path.name}: {error}") from None
+
+
+def take_q_matrix(given: dict[str, Any]) -> Pairs:
+    """Those of --q-matrix, which shares the log's encoding and separator."""
+    if "q_matrix" not in given:
+        return []
+    options = take({name: given[name] for name in ("encoding", "separator") if name in given}, QMatrixOptions)
+    with opened(given.pop("q_matrix")) as file:
+        return QMatrixFile.read(file, options, max_bytes=MAX_BYTES).pairs
+
+
 def read_log(path: Path, options: ResponseOptions) -> tuple[Log, ResponseFile]:
     """The log, and all else that was found in its file."""
-    with path.open("rb") as file:
+    with opened(path) as file:
         found = ResponseFile.read(file, options, ResponseOptions(), max_bytes=MAX_BYTES)
     attempts = Attempts(found.learner, found.exercise, found.correct, found.times_or_now())
     return Log(found.learner_ids, found.exercise_ids, attempts), found

@@ -5,15 +5,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO
 
 from app.problems import InvalidRequestError
 
+if TYPE_CHECKING:  # an export needs no Arrow on this side
+    from app.tables.writing import Format
+
 
 @contextmanager
-def replacing(path: Path, *inputs: Path | str | None) -> Iterator[Path]:
+def replacing(path: Path, *inputs: Path | None) -> Iterator[Path]:
     """A path to write, which takes `path`'s place only if the block ends well. Fails at once where that cannot work."""
-    if path.exists() and any(other and Path(other).exists() and path.samefile(other) for other in inputs):
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise InvalidRequestError(f"{path} is an input of this command. Write to another file.")
     if not path.parent.is_dir():
         raise InvalidRequestError(f"There is no folder {path.parent}. Make it, or write elsewhere.")
@@ -26,7 +29,7 @@ def replacing(path: Path, *inputs: Path | str | None) -> Iterator[Path]:
 
 
 @contextmanager
-def output(path: Path | None, *inputs: Path | str | None) -> Iterator[BinaryIO]:
+def output(path: Path | None, *inputs: Path | None) -> Iterator[BinaryIO]:
     """`replacing`, opened, or else standard output."""
     if path is None:
         yield sys.stdout.buffer
@@ -36,5 +39,6 @@ def output(path: Path | None, *inputs: Path | str | None) -> Iterator[BinaryIO]:
         yield file
 
 
-def format_of(path: Path | None) -> Literal["csv", "parquet"]:
-    return "parquet" if path and path.suffix.lower() == ".parquet" else "csv"
+def format_of(path: Path | None) -> "Format":
+    formats: dict[str, Format] = {".parquet": "parquet", ".xlsx": "xlsx"}
+    return formats.get(path.suffix.lower(), "csv") if path else "csv"

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from app.cli.bars import bars, note
-from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
+from app.cli.options import MAX_BYTES, opened, read_log, refuse_rest, take
 from app.cli.outputs import format_of, output
 from app.core.progress import Progress
 from app.services import exports
@@ -49,7 +49,7 @@ def predicted_tables(loaded: Loaded, path: Path, given: dict[str, Any], progress
         if pairs is None:
             tables = _diagnoses(loaded, local, progress)
         else:
-            with Path(pairs).open("rb") as file:
+            with opened(pairs) as file:
                 tables, _ = exports.pair_tables(loaded, file, options, MAX_BYTES, local.evidence)
     if ignored:
         note(f"Ignored columns: {', '.join(ignored)}")

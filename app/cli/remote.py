@@ -6,61 +6,41 @@ from typing import Annotated, Any
 import typer
 
 from app.cli import flags
-from app.cli.flags import file_option, option
+from app.cli.flags import Given, option, taking
 
 cli = typer.Typer()
 
 PANEL = "With a running service (FAIRDIAG_URL, FAIRDIAG_KEY)"
 
 Model = Annotated[str, typer.Argument(help="maths, maths@3 or maths@alias.")]
-Concepts = Annotated[list[str] | None, option("A concept to report. Repeat it for more. All if not given.")]
+CONCEPTS = {"concept": option(list[str], "A concept to report. Repeat it for more. All if not given.")}
 
 
 @cli.command(rich_help_panel=PANEL)
+@taking(flags.TRAINING, flags.TRAINING_DATA)
 def upload(
-    context: typer.Context,
+    given: Given,
     file: flags.File,
-    dataset: Annotated[str | None, option("The dataset to create or append to. By default, the file's name.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="The dataset to create or append to. By default, the file's name.")
+    ] = None,
     train: Annotated[bool, typer.Option("--train", help="Then run a pipeline, and wait for it.")] = False,
-    model: Annotated[str | None, option("The model to train. By default, the dataset's name.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model to train. By default, the dataset's name.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and store nothing.")] = False,
-    backbone: flags.Backbone = None,
-    max_relative_auc_loss: flags.Budget = None,
     as_json: flags.Json = False,
-    label: flags.Label = None,
-    positive: flags.Positive = None,
-    id: flags.IdColumn = None,
-    categorical: flags.Categorical = None,
-    columns: flags.Columns = None,
-    q_matrix: flags.QMatrix = None,
-    learner: flags.Learner = None,
-    exercise: flags.Exercise = None,
-    correct: flags.Correct = None,
-    time: flags.Time = None,
-    concept: flags.Concept = None,
-    pass_mark: flags.PassMark = None,
-    day_first: flags.DayFirst = None,
-    layout: flags.Layout = None,
-    header: flags.Header = None,
-    exclude: flags.Exclude = None,
-    keep: flags.Keep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
 ) -> None:
     """Upload a response log or records. Columns that would be dropped are never sent."""
     from app.cli import bars, client, sending, showing
 
-    given, name = (
-        flags.given(context, "file", "dataset", "train", "model", "as_json"),
-        dataset or file.name.split(".")[0],
-    )
-    settings: dict[str, Any] = {key: given.pop(key) for key in ("backbone", "max_relative_auc_loss") if key in given}
+    name, settings = dataset or file.name.split(".")[0], {key: given.pop(key) for key in flags.TRAINING if key in given}
     if (settings or model) and not train:
         raise typer.BadParameter("--model, --backbone and --max-relative-auc-loss need --train.")
     with client.connected() as service:
         with bars.bars() as start:
-            answer: dict[str, Any] = {"dataset": name, **sending.send_file(service, file, name, given, start)}
+            answer: dict[str, Any] = {
+                "dataset": name,
+                **sending.send_file(service, file, name, given, start, dry_run=dry_run),
+            }
             if train and not dry_run:
                 request: dict[str, Any] = {"kind": "pipeline", "dataset": name, "model": model or name, **settings}
                 job = service.follow(service.call("POST", "/jobs", json=request), start("Training"))
@@ -69,16 +49,17 @@ def upload(
 
 
 @cli.command(rich_help_panel=PANEL)
+@taking(CONCEPTS)
 def diagnose(
+    given: Given,
     model: Model,
     learners: Annotated[list[str], typer.Argument(help="One id for a diagnosis by concept, or several for a list.")],
-    concept: Concepts = None,
     as_json: flags.Json = False,
 ) -> None:
     """Diagnose learners from their logged responses."""
     from app.cli import client, showing
 
-    request: dict[str, Any] = {"model": model, "concepts": concept or None}
+    request: dict[str, Any] = {"model": model, "concepts": given.get("concept")}
     with client.connected() as service:
         if len(learners) == 1:
             answer = service.call("POST", "/diagnose", json=request | {"learner_id": learners[0]})
@@ -94,7 +75,7 @@ def jobs(
     job_id: Annotated[int | None, typer.Argument(metavar="[ID]", help="One job. Without it, the latest.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end, and fail if it does.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the job.")] = False,
-    limit: Annotated[int, option("How many jobs to list.")] = 20,
+    limit: Annotated[int, typer.Option(help="How many jobs to list.")] = 20,
     as_json: flags.Json = False,
 ) -> None:
     """List jobs, or show, follow or cancel one."""
@@ -138,33 +119,27 @@ def models(
 
 
 @cli.command(rich_help_panel=PANEL)
+@taking(
+    CONCEPTS,
+    flags.NO_HEADER,
+    flags.ANSWERS,
+    flags.READING,
+    predict=option(Path, "Export predictions for these records, or pairs of learner and exercise."),
+    with_concepts=option(bool, "Give each concept columns.", None, "--concepts/--no-concepts"),
+)
 def export(
-    context: typer.Context,
+    given: Given,
     model: Model,
     out: flags.Out = None,
-    predict: Annotated[
-        Path | None, file_option("Export predictions for these records, or pairs of learner and exercise.")
-    ] = None,
-    concept: Concepts = None,
-    with_concepts: Annotated[
-        bool | None, typer.Option("--concepts/--no-concepts", help="Give each concept columns.")
-    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Describe the file that was written as JSON.")] = False,
-    columns: flags.Columns = None,
-    learner: flags.Learner = None,
-    exercise: flags.Exercise = None,
-    correct: flags.Correct = None,
-    pass_mark: flags.PassMark = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
 ) -> None:
     """Export every learner's diagnosis, or predictions for a file."""
     from app.cli import client, outputs, showing
 
     if as_json and out is None:
         raise typer.BadParameter("--json needs --out, since the export itself takes standard output.")
-    query = flags.given(context, "out", "predict", "as_json") | {"format": outputs.format_of(out)}
+    predict = given.pop("predict", None)
+    query = given | {"model": model, "format": outputs.format_of(out)}
     with client.connected() as service, outputs.output(out, predict) as file:
         if predict is None:
             call = service.http.stream("GET", "/exports/diagnoses", params=query)

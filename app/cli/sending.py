@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from app.cli.bars import Start
 from app.cli.client import Client, RefusedError, segment
-from app.cli.options import MAX_BYTES, refuse_rest, take
+from app.cli.options import MAX_BYTES, refuse_rest, take, take_q_matrix
 from app.tables.options import join_names
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
 from app.tables.queries import PredictionOptions, read_queries
 from app.tables.records import Layout, RecordFile, RecordOptions, read_features
 from app.tables.responses import ResponseFile, ResponseOptions
@@ -22,13 +21,15 @@ from app.tables.writing import as_file
 PIECE_BYTES = 1 << 18
 
 
-def send_file(client: Client, path: Path, dataset: str, given: dict[str, Any], start: Start) -> dict[str, Any]:
+def send_file(
+    client: Client, path: Path, dataset: str, given: dict[str, Any], start: Start, *, dry_run: bool
+) -> dict[str, Any]:
     """Gives the receipt. Sending the same rows twice stores them once."""
-    url, dry_run, q_path = f"/datasets/{segment(dataset)}", given.pop("dry_run"), given.get("q_matrix")
+    url = f"/datasets/{segment(dataset)}"
     stored = client.find(url) or {"kind": "records" if "label" in given else "responses", "options": {}, "rows": 0}
     start("Reading")
+    q_pairs = take_q_matrix(given) if stored["kind"] == "responses" else []
     columns, query, shown = (_records if stored["kind"] == "records" else _responses)(path, given, stored)
-    q_matrix = q_path and _q_matrix(Path(q_path))
     body = _as_parquet(columns)
     key = hashlib.sha256(body + json.dumps(query, sort_keys=True).encode()).hexdigest()
     headers = {"Idempotency-Key": key, "Content-Length": str(len(body))}
@@ -43,8 +44,9 @@ def send_file(client: Client, path: Path, dataset: str, given: dict[str, Any], s
     receipt: dict[str, Any] = client.call(
         "POST", f"{url}/{stored['kind']}", params=query | trial, headers=headers, content=pieces()
     )
-    if q_matrix:
-        shown["q_matrix"] = client.call("PUT", f"{url}/q-matrix", params=trial, content=q_matrix)
+    if q_pairs:
+        q_matrix = [{"exercise_id": exercise, "concept_id": [concept]} for exercise, concept in q_pairs]
+        shown["q_matrix"] = client.call("PUT", f"{url}/q-matrix", params=trial, json=q_matrix)
     return receipt | shown | {"already_stored": (receipt["upload"] or 2**31) <= stored.get("sequence", 0)}
 
 
@@ -69,7 +71,6 @@ Prepared = tuple[Iterable[Column], dict[str, Any], dict[str, Any]]
 
 
 def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepared:
-    given.pop("q_matrix", None)
     options, remembered = take(given, ResponseOptions), ResponseOptions.model_validate(stored["options"])
     refuse_rest(given, "a response log. For records, give --label")
     with path.open("rb") as file:
@@ -96,12 +97,6 @@ def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepa
         query[option] = join_names(name for folded, name in options.named(option).items() if folded in sent)
     query["withheld"] = join_names(name for name, reason in found.ignored.items() if reason != "protected")
     return found.used, query, {"ignored_columns": list(found.ignored), "ignored_because": found.ignored}
-
-
-def _q_matrix(path: Path) -> bytes:
-    with path.open("rb") as file:
-        pairs = QMatrixFile.read(file, QMatrixOptions(), max_bytes=MAX_BYTES).pairs
-    return json.dumps([{"exercise_id": exercise, "concept_id": [concept]} for exercise, concept in pairs]).encode()
 
 
 def _as_parquet(columns: Iterable[Column]) -> bytes:

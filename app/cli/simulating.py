@@ -37,10 +37,9 @@ class Abilities(BaseModel):
     ability_sd: FiniteFloat = Field(ge=0)
 
 
-def simulate_test(
-    bundle: Path, saved: Path | None, replay: Path | None, given: dict[str, Any], *, html: Path | None, as_json: bool
-) -> None:
+def simulate_test(bundle: Path, given: dict[str, Any], *, html: Path | None, as_json: bool) -> None:
     """`given` holds the command's other options, by the names that the API has for them."""
+    saved, replay = given.pop("settings", None), given.pop("replay", None)
     settings, run = _settings(saved, given), take(given, Run)
     with bundle.open("rb") as file:
         draft = read_bundle(file)

@@ -9,8 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from app.cli.bars import bars, note
-from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
+from app.cli.joining import attribute_options, join_records
+from app.cli.options import MAX_BYTES, opened, read_log, refuse_rest, take, take_q_matrix
 from app.cli.outputs import replacing
+from app.core.audit.inputs import UNKNOWN
 from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.selection import check_backbone
 from app.core.devices import choose_device
@@ -22,11 +24,10 @@ from app.services.registry import Draft
 from app.services.tabular.records import core_records, stored_form
 from app.services.tabular.trainer import RecordTrainer
 from app.settings import Settings
-from app.tables.attributes import AttributeFile
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.attributes import AttributeOptions
 from app.tables.records import RecordFile, RecordOptions
 from app.tables.responses import ResponseOptions
-from app.tables.table import fold
+from app.tables.table import fold, listed
 
 Levels = NDArray[np.int32] | None
 
@@ -45,7 +46,11 @@ def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | Non
     with replacing(out, *inputs) as fair_file, replacing(base_out, *inputs) if base_out else nullcontext() as base_file:
         with bars() as start:
             start("Reading")
-            trainer, levels = (record_trainer if "label" in given else response_trainer)(path, given, options, device)
+            trainer, levels = (
+                _record_trainer(path, given, options, device)
+                if "label" in given
+                else (response_trainer(path, given, options, device), None)
+            )
             base = trainer.pretrain(options, start("Pretraining"))
             if isinstance(trainer, RecordTrainer) and levels is not None:
                 fair = trainer.fair_train_with_attribute(base, levels, options, start("Fair training"))
@@ -61,44 +66,52 @@ def train_bundle(settings: Settings, path: Path, out: Path, base_out: Path | Non
 
 def response_trainer(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
-) -> tuple[ResponseTrainer, Levels]:
+) -> ResponseTrainer:
     ResponseTrainer.check_options(options)
     if options.method == "fairwisa-published":
         raise InvalidRequestError(
             "That method needs learner parameters, and a bundle holds no learner. Run it as a job."
         )
-    reading, q_path, q_pairs = take(given, ResponseOptions), given.pop("q_matrix", None), []
+    q_pairs, reading = take_q_matrix(given), take(given, ResponseOptions)
     refuse_rest(given, "a response log. For records, give --label")
-    if q_path:
-        with Path(q_path).open("rb") as file:
-            q_pairs = QMatrixFile.read(file, QMatrixOptions(encoding=reading.encoding), max_bytes=MAX_BYTES).pairs
     log, found = read_log(path, reading)
     if found.ignored_columns:
         note(f"Ignored columns: {', '.join(found.ignored_columns)}")
     q_pairs = q_pairs or found.q_pairs
     check_backbone(options.backbone, (exercise for exercise, _ in q_pairs), log.exercise_ids)
-    return ResponseTrainer(Cohort.of(log, q_pairs, device, options.repeats)), None
+    return ResponseTrainer(Cohort.of(log, q_pairs, device, options.repeats))
 
 
-def record_trainer(
+def _record_trainer(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
 ) -> tuple[RecordTrainer, Levels]:
     RecordTrainer.check_options(options)
-    reading, attributes = take(given, RecordOptions), None
-    if attribute_path := given.pop("attributes", None):
-        if options.max_relative_auc_loss is not None or options.k:
-            raise InvalidRequestError("FairInt as published has no budget and no pseudo-groups. Set --alpha only.")
-        with Path(attribute_path).open("rb") as file:
-            attributes = AttributeFile.read(file, given.pop("attribute", None), reading.id, max_bytes=MAX_BYTES)
+    attributes = given.pop("attributes", None)
+    if attributes and (options.max_relative_auc_loss is not None or options.k):
+        raise InvalidRequestError("FairInt as published has no budget and no pseudo-groups. Set --alpha only.")
+    grouping, reading = attribute_options(given) if attributes else None, take(given, RecordOptions)
     refuse_rest(given, "records" if attributes else "records without --attributes")
-    with path.open("rb") as file:
+    with opened(path) as file:
         found = RecordFile.read(file, reading, None, max_bytes=MAX_BYTES)
-    if attributes and fold(attributes.name) in map(fold, found.features):
-        raise InvalidRequestError(f"`{attributes.name}` is the attribute and also a feature. Name it in --exclude.")
     if found.ignored:
         note(f"Ignored columns: {', '.join(f'{name} ({reason})' for name, reason in found.ignored.items())}")
-    levels = attributes.levels(found.ids, found.labelled) if attributes else None
+    levels = _levels(attributes, grouping, found) if grouping else None
     return RecordTrainer(*core_records(stored_form(found)), found.layout, device), levels
+
+
+def _levels(path: Path, options: AttributeOptions, records: RecordFile) -> NDArray[np.int32]:
+    """Each record's level of the one attribute."""
+    joined, person = join_records(path, options, records)
+    if len(joined.attributes) > 1:
+        names = listed(one.name for one in joined.attributes)
+        raise InvalidRequestError(f"Training takes one attribute. Choose it with --attribute, from {names}.")
+    attribute = joined.attributes[0].take(person)
+    if fold(attribute.name) in map(fold, records.features):
+        raise InvalidRequestError(f"`{attribute.name}` is the attribute and also a feature. Name it in --exclude.")
+    if not (known := int((attribute.codes != UNKNOWN).sum())):
+        raise InvalidRequestError(f"No record has a value of `{attribute.name}`. Check the ids of both files.")
+    note(f"{known:,} of the {len(person):,} records have a value of {attribute.name}")
+    return attribute.codes.astype(np.int32)
 
 
 def _report(fair: Draft) -> None:

@@ -8,13 +8,12 @@ from typing import IO, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from app.core.audit.inputs import UNKNOWN, Attribute, Indexes
-from app.problems import UnreadableFileError
+from app.problems import MissingColumnError, UnreadableFileError
 from app.tables.features import categories, infer_type, numbers
-from app.tables.files import open_source
+from app.tables.files import Source, open_source
 from app.tables.numbers import Decimal
 from app.tables.options import ColumnName, Encoding, FileOptions
 from app.tables.predictions import ID_NAMES, ids_of
@@ -26,52 +25,13 @@ MOST_LEVELS = 500
 EXAMPLES = 3
 
 
-@dataclass(frozen=True)
-class AttributeFile:
-    """One attribute, by id or else by row."""
-
-    name: str
-    values: pa.DictionaryArray
-    ids: pa.Array | None
-
-    @classmethod
-    def read(cls, file: IO[bytes], name: str | None, id_column: str | None, *, max_bytes: int) -> Self:
-        """Without `name`, the file must have just one column beside the ids."""
-        roles = {} if id_column is None else {"id": Role([id_column], given=id_column)}
-        wanted = Wanted(roles, lambda other: name is None or fold(other) == fold(name), [name] if name else [])
-        table = open_source(file, FileOptions(), max_bytes)(wanted)
-        if len(table.others) != 1:
-            names = ", ".join(f"`{other}`" for other in (*table.others, *table.ignored))
-            raise UnreadableFileError(f"The file of attributes has the columns {names}. Choose one with --attribute.")
-        (column,) = table.others.values()
-        ids = None if id_column is None else table.columns["id"].levels.take(table.columns["id"].codes)
-        return cls(column.name, categories(column), ids)
-
-    def levels(self, ids: pa.Array | None, labelled: Mask) -> NDArray[np.int32]:
-        """Each record's level, or -1. The records are the `labelled` rows of their file, and have `ids` or none."""
-        if self.ids is not None:
-            found = self.values.indices.take(pc.index_in(ids, self.ids))
-        elif len(self.values) == len(labelled):
-            found = self.values.indices.filter(labelled)
-        else:
-            raise UnreadableFileError(
-                f"The records have {len(labelled):,} rows and the attributes {len(self.values):,}, so they cannot be "
-                "joined by row. Give both files an id column, and name it with --id."
-            )
-        if found.null_count == len(found):
-            raise UnreadableFileError(
-                f"No record has a value of `{self.name}`. Check that both files have the same ids."
-            )
-        return np.asarray(found.fill_null(-1), np.int32)
-
-
 class AttributeOptions(BaseModel):
     """Which attributes to judge, and how to read them. With none named, every column is one."""
 
     attribute: list[str] = []
     intersect: list[str] = []
     bands: int = Field(4, ge=2, le=100)
-    attribute_id: ColumnName | None = Field(None, min_length=1)
+    attribute_id: ColumnName | None = None  # empty to join by row
     attribute_sheet: ColumnName | None = None
     decimal: Decimal = None
     encoding: Encoding = None
@@ -106,26 +66,23 @@ class AttributeTable:
     def read(
         cls, file: IO[bytes], options: AttributeOptions, id_column: str | None, *, by_row: bool, max_bytes: int
     ) -> Self:
-        """With `by_row`, a file whose attributes are named needs no ids. `id_column` is the other file's."""
+        """`id_column` is the other file's. With `by_row`, the file needs no ids if it is clear which columns to use."""
         if any(len(names) < 2 for names in options.crossings):
             raise UnreadableFileError("--intersect takes two or more columns, with commas between: gender,language.")
         named = [*options.alone, *(name for names in options.crossings for name in names)]
-        folded, usual = {fold(name) for name in named}, [*([id_column] if id_column else []), *ID_NAMES]
-        role = Role(usual, given=options.attribute_id, required=not (by_row and named))
-        wanted = Wanted({"attribute-id": role}, lambda name: not options.alone or fold(name) in folded, named)
-        table = open_source(file, FileOptions(encoding=options.encoding, sheet=options.attribute_sheet), max_bytes)(
-            wanted
-        )
+        folded = {fold(name) for name in named}
+        source = open_source(file, FileOptions(encoding=options.encoding, sheet=options.attribute_sheet), max_bytes)
+        table = _table(source, options, named, id_column, by_row=by_row)
         columns, filled = {fold(name): column for name, column in table.others.items()}, ~table.blank_rows()
         if absent := [name for name in named if fold(name) not in columns]:
             raise UnreadableFileError(f"The file of attributes has no column `{absent[0]}`. Check the name.")
-        ids, index = ids_of(table, "attribute-id", filled) if table.columns else (None, None)
+        ids, index = ids_of(table, "attribute_id", filled) if table.columns else (None, None)
         found, skipped = dict[str, Attribute](), dict[str, str]()
         for key, column in columns.items():
             one = _attribute(table, column, options)
             if fault := _unusable(one):
                 if key in folded:
-                    raise UnreadableFileError(f"Column `{column.name}` {fault}, so it cannot be audited. Leave it out.")
+                    raise UnreadableFileError(f"Column `{column.name}` {fault}, so it gives no groups. Leave it out.")
                 skipped[column.name] = fault
             else:
                 found[key] = one if index is None else one.take(_row_of_each(table, one, filled, index))
@@ -143,6 +100,11 @@ class AttributeTable:
         if self.ids is not None:
             own = pa.array(self.ids, pa.string())
             index = pc.index_in(pa.array(ids, pa.string()), own).fill_null(UNKNOWN).to_numpy()
+            if rows is not None and len(own) == row_count and (index == UNKNOWN).any():
+                raise UnreadableFileError(
+                    "The other file's ids only number its rows from 0, and the attributes have as many rows under "
+                    "other ids. Give both files the same ids, or join them by row with --attribute-id ''."
+                )
         elif rows is not None and row_count <= len(self.filled) and not self.filled[row_count:].any():
             index, own = rows, range(row_count)
         else:
@@ -168,6 +130,34 @@ class AttributeTable:
             "skipped_columns": self.skipped,
         }
         return Joined([attribute.take(index) for attribute in self.attributes], account)
+
+
+def _table(
+    source: Source, options: AttributeOptions, named: list[str], id_column: str | None, *, by_row: bool
+) -> Table:
+    ids = Role([*([id_column] if id_column else []), *ID_NAMES], given=options.attribute_id)
+    folded = {fold(name) for name in named}
+
+    def read(*, with_ids: bool) -> Table:
+        roles = {"attribute_id": ids} if with_ids else {}
+        return source(Wanted(roles, lambda name: not options.alone or fold(name) in folded, named))
+
+    if options.attribute_id != "":
+        try:
+            return read(with_ids=True)
+        except MissingColumnError:
+            if options.attribute_id or not by_row:
+                raise
+    elif not by_row:
+        raise UnreadableFileError(
+            "The other file has ids, so it is not joined by row. Name the ids with --attribute-id."
+        )
+    table = read(with_ids=False)
+    if not named and len(table.others) > 1:
+        raise UnreadableFileError(
+            "To join by row, name the attributes with --attribute. Or give both files an id column."
+        )
+    return table
 
 
 def _names(text: str) -> list[str]:

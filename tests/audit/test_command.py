@@ -89,6 +89,15 @@ def test_records_with_no_ids_join_by_row(fairdiag, write):
     assert "cannot be joined by row" in fairdiag(f"{AUDIT} --attribute sex --positive pass", status=1)
 
 
+def test_row_numbers_are_not_matched_with_other_ids(fairdiag, write):
+    write("p.csv", id=np.arange(1600), label=JUDGED.label, probability=JUDGED.chance)
+    write("a.csv", student_id=np.arange(1600) + 1, sex=GENDER[JUDGED.person])
+    assert "only number its rows" in fairdiag(AUDIT, status=1)
+    assert "name the attributes" in fairdiag(f"{AUDIT} --attribute-id=", status=1)
+    found = fairdiag(f"{AUDIT} --attribute-id= --attribute sex --json")
+    assert (found["join"]["by"], found["attributes"]["sex"]["eo"]["value"]) == ("row", eo(JUDGED.predicted))
+
+
 @pytest.mark.parametrize(
     ("name", "text", "options", "message"),
     [

@@ -86,6 +86,19 @@ def test_a_bundle_and_records_give_the_audit_of_their_predictions(fairdiag, reco
     assert direct["join"]["joined"] == 700
 
 
+def test_training_reads_an_attribute_as_an_audit_does(fairdiag, write, records):
+    """Records with no ids are joined by row, whatever ids the attributes have."""
+    group = simulation.simulate(700, disadvantage=2.5).hidden.astype(int)
+    write("clean.csv", sex=np.array(["female", "male"])[group])
+    typed = np.array(["female", "male", "Female", " MALE"])[group + 2 * (np.arange(700) % 2)]
+    write("typed.csv", id=np.arange(700) + 1, town=np.arange(700) % 3, sex=typed)
+    train = "train r.csv --label passed --exclude group --backbone mlp --attributes"
+    assert "name the attributes with --attribute" in fairdiag(f"{train} typed.csv --out typed", status=1)
+    fairdiag(f"{train} clean.csv --out clean")
+    fairdiag(f"{train} typed.csv --attribute sex --out typed")
+    assert fairdiag("predict typed r.csv") == fairdiag("predict clean r.csv")
+
+
 def test_the_point_of_comparison_is_found_from_the_auc_alone():
     ladder, curve = trace(lambda alpha: {"auc": 1 - alpha**2 / 100, "gap": 1 / (1 + alpha)}, (0, 2, 4, 8), 0.91)
     assert [point["value"] for point in ladder] == [0, 2, 4]

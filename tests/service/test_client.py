@@ -3,11 +3,13 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import openpyxl
 import pyarrow.parquet
 import pytest
 
@@ -65,6 +67,9 @@ def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_coho
         60,
         6,
     )
+    run(service, "export", name, "--out", tmp_path / "all.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "all.xlsx").active
+    assert [cell.value for cell in sheet["A"]] == ["learner_id", *sorted(r[0] for r in rows)]
     assert "no model" in run(service, "export", "absent", "--out", tmp_path / "all.parquet", status=1)
     assert pyarrow.parquet.read_table(tmp_path / "all.parquet") == found
 
@@ -134,6 +139,14 @@ def test_the_client_imports_no_heavy_library():
     script = "import sys, app.cli.main, app.cli.client, app.cli.showing, app.cli.outputs; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"httpx", "torch", "numpy", "sqlalchemy", "pydantic"}.intersection(modules) == {"httpx"}
+
+
+def test_an_upload_imports_no_library_that_it_does_not_use(service, tmp_path):
+    (path := tmp_path / f"{unique()}.csv").write_text(as_csv([("u", "e", 1)]))
+    env = service.env | {"FAIRDIAG_URL": service.url, "PYTHONVERBOSE": "1"}
+    log = subprocess.run([COMMAND, "upload", path], env=env, capture_output=True, text=True, check=True).stderr
+    heavy = {"pyarrow", "torch", "pandas", "trio", "sqlalchemy", "bs4", "openpyxl"}
+    assert heavy.intersection(re.findall(r"^import '(\w+)'", log, re.MULTILINE)) == {"pyarrow"}
 
 
 def test_predictions_for_a_file_of_pairs_keep_its_order(service, trained):
