@@ -21,6 +21,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "
 Mask = NDArray[np.bool_]
 
 _MISSING = pc.SetLookupOptions(pa.array(MISSING))
+_LONGEST_MISSING = max(map(len, MISSING))
 _FAILED = pc.SetLookupOptions(pa.array(["#N/A", "#REF!", "#VALUE!", "#NULL!", "#NUM!", "#NAME?", "<NA>", "\\N"]))
 _SPACING = re.compile(r"[\s_.-]+")
 
@@ -71,7 +72,11 @@ class Column:
 
     def missing_levels(self) -> Mask:
         """The levels that stand for no value, such as an empty cell or NA."""
-        return np.asarray(pc.is_in(pc.ascii_lower(self.levels), options=_MISSING), bool)
+        short: Mask = pc.binary_length(self.levels).to_numpy() <= _LONGEST_MISSING
+        if short.any():
+            texts = self.levels if short.all() else self.levels.filter(short)
+            short[short.nonzero()] = np.asarray(pc.is_in(pc.ascii_lower(texts), options=_MISSING), bool)
+        return short
 
     def matching(self, clue: str, pattern: str) -> Mask:
         """The levels that match a pattern, all of which hold `clue`. That is far quicker to look for."""

@@ -1,7 +1,6 @@
 """Tables as files: CSV that is safe to open in a spreadsheet, a workbook, or Parquet."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal
@@ -13,7 +12,7 @@ import pyarrow.parquet
 
 Format = Literal["csv", "xlsx", "parquet"]
 
-_FORMULA = r"[=+\-@\t\r]"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 MEDIA_TYPES = {
     "csv": "text/csv",
@@ -70,9 +69,10 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
 
 def _defused(texts: pa.Array) -> pa.Array:
     """A spreadsheet would run what starts like that as a formula. After an apostrophe it stays text."""
-    return pc.replace_substring_regex(texts, f"^({_FORMULA})", r"'\1")
+    risky = pc.is_in(pc.utf8_slice_codeunits(texts, 0, 1), pa.array(_FORMULA_STARTS))
+    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts) if pc.any(risky).as_py() else texts
 
 
 def unescaped(text: str) -> str:
     """A cell that was written here, as it was before."""
-    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
+    return text[1:] if text.startswith("'") and text.startswith(_FORMULA_STARTS, 1) else text
