@@ -86,8 +86,9 @@ def section(options: argparse.Namespace) -> Iterator[str]:
     yield "## Commands"
     yield (
         f"The commands take turns with importing torch, and each time is the least of {ROUNDS}. A client has started "
-        "when its first request arrives, and `--help` when it ends. The target is a start in a quarter of torch's time. "
-        "The whole command runs against a service on SQLite. `small.csv` has 2,400 responses, which are already stored."
+        "when its first request arrives, and `--help` when it ends. The target is a start in a quarter of torch's "
+        "time. The whole command runs against a service on SQLite. `small.csv` has 2,400 responses, which are already "
+        "stored."
     )
     with tempfile.TemporaryDirectory() as folder:
         header = ["Command", "Start", "Against torch", "Whole command", "Against torch"]

@@ -46,10 +46,10 @@ def main(reader: str, path: str) -> None:
 
     READERS["log"](io.BytesIO(b"learner_id,exercise_id,correct\nu,e,1\n"))  # Arrow loads some parts at first use
     idle, runs = resident("VmRSS"), [timed()]
-    memory = resident("VmHWM") - idle
+    peak = resident("VmHWM")
     while len(runs) < 5 and sum(runs) < 2:
         runs.append(timed())
-    print(json.dumps([min(runs), memory]))
+    print(json.dumps({"seconds": min(runs), "peak": peak, "growth": peak - idle}))
 
 
 if __name__ == "__main__":

@@ -39,27 +39,26 @@ CASES: list[tuple[str, str, shapes.Shape, str, int]] = [
 ]
 
 
-def cost(reader: str, path: Path) -> tuple[float, int]:
-    """Seconds and bytes."""
+def cost(reader: str, path: Path) -> dict[str, float]:
     command = [sys.executable, "-m", "benchmarks.read_file", reader, str(path)]
-    seconds, memory = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return seconds, memory
+    return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
 def row(title: str, reader: str, shape: shapes.Shape, format: str, rows: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"table.{format}")
-        (small, little), (large, much) = (cost(reader, shapes.write(shape(n), path)) for n in (rows // 10, rows))
+        small, large = (cost(reader, shapes.write(shape(n), path)) for n in (rows // 10, rows))
         size = path.stat().st_size
     return [
         title,
         FORMATS[format],
         f"{rows:,}",
         f"{size / 1e6:.0f} MB",
-        f"{large:.2f} s",
-        common.against(large / small, most=12),
-        f"{much / 1e6:.0f} MB",
-        common.against(much / little, most=10),
+        f"{large['seconds']:.2f} s",
+        common.against(large["seconds"] / small["seconds"], most=12),
+        f"{large['peak'] / 1e6:.0f} MB",
+        common.against(large["peak"] / small["peak"], most=10),
+        common.against(large["growth"] / small["growth"]),
     ]
 
 
@@ -67,8 +66,9 @@ def section(options: argparse.Namespace) -> Iterator[str]:
     yield "## Reading files"
     yield (
         "Each made-up table is read in a fresh process, and so is one with a tenth of its rows. The time is the least "
-        "of up to five reads. The memory is the first read's peak resident size, less the idle process's. The targets "
-        "are at most 12 times the tenth's time, and 10 times its memory."
+        "of up to five reads, and the memory is the process's peak resident size in the first. The targets are at most "
+        "12 times the tenth's time, and 10 times its memory. The last column leaves out what the idle process holds, "
+        "so a reader whose memory is in proportion to the rows has about 10 there."
     )
-    header = ["Table", "Format", "Rows", "File", "Time", "Against a tenth", "Memory", "Against a tenth"]
+    header = ["Table", "Format", "Rows", "File", "Time", "Against a tenth", "Memory", "Against a tenth", "Above idle"]
     yield common.table(header, (row(*case) for case in CASES))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal, Self
 
 import numpy as np
@@ -37,9 +38,12 @@ class Column:
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray) -> Self:
         """From dictionary-encoded text. Padding is not part of a cell, nor are quotes that follow padding."""
-        if cells.num_chunks > 1 and 2 * sum(len(chunk.dictionary) for chunk in cells.chunks) > len(cells):
-            # Times and measurements seldom repeat, and one dictionary of them all would cost more than it saves.
-            texts, codes = cells.cast(pa.string()).combine_chunks(), np.arange(len(cells), dtype=np.int32)
+        if _seldom_repeat(cells):
+            # As with times and measurements, where one dictionary of them all would cost more than it saves.
+            blocks = cells.chunks
+            starts = accumulate((len(block.dictionary) for block in blocks[:-1]), initial=0)
+            texts = pa.concat_arrays([block.dictionary for block in blocks])
+            codes = np.concatenate([block.indices.to_numpy() + at for block, at in zip(blocks, starts, strict=True)])
         else:
             joined = cells.unify_dictionaries().combine_chunks()
             texts, codes = joined.dictionary, joined.indices.to_numpy()
@@ -82,6 +86,14 @@ class Column:
         """The levels that match a pattern, all of which hold `clue`. That is far quicker to look for."""
         found = np.asarray(pc.match_substring(self.levels, clue), bool)
         return np.asarray(pc.match_substring_regex(self.levels, pattern), bool) if found.any() else found
+
+
+def _seldom_repeat(cells: pa.ChunkedArray) -> bool:
+    """Judged by the first two blocks."""
+    if cells.num_chunks < 2 or 2 * len(first := cells.chunk(0).dictionary) < len(cells.chunk(0)):
+        return False
+    sample = cells.chunk(1).dictionary[:1000]
+    return bool(10 * pc.is_in(first, sample).true_count < len(sample))
 
 
 @dataclass(frozen=True)

@@ -188,7 +188,7 @@ def test_a_logs_concepts_are_split_at_the_separator_which_is_remembered():
 
 def test_a_file_of_many_blocks_reads_as_one_of_a_single_block(monkeypatch):
     """In each block, few of the learners, concepts and times repeat."""
-    rows = [f"u{n % 97},e{n % 3},{n % 2}, c{(n + c) % 89},{1_700_000_000 + n}\n" for c in (0, 1) for n in range(400)]
+    rows = [f"u{n % 197},e{n % 3},{n % 2}, c{(n + c) % 189},{1_700_000_000 + n}\n" for c in (0, 1) for n in range(400)]
     text = f"{HEADER},skill,timestamp\n{''.join(rows)}"
     whole = read(text)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
