@@ -99,10 +99,10 @@ def _widest(attributes: Document) -> Answer:
         )
     name, metric, gap = max(clear, key=lambda found: found[2]["value"])
     text = (
-        f"Not entirely. Error rates differ by {', '.join(dict.fromkeys(name for name, *_ in clear))}. The "
-        "widest gap is by "
-        f"{name}: {'successes' if metric == 'eo' else 'failures'} are recognised {100 * gap['value']:.1f} points more "
-        f"often in one group than in another ({100 * gap['low']:.1f} to {100 * gap['high']:.1f})."
+        f"Not entirely. Error rates differ by {', '.join(dict.fromkeys(name for name, *_ in clear))}. "
+        f"The widest gap is by {name}: {'successes' if metric == 'eo' else 'failures'} are recognised "
+        f"{100 * gap['value']:.1f} points more often in one group than in another "
+        f"({100 * gap['low']:.1f} to {100 * gap['high']:.1f})."
     )
     return Answer(question, text, "care")
 
@@ -119,8 +119,8 @@ def _change(found: Document) -> Answer:
     narrower, wider = sum(gap["high"] < 0 for *_, gap in changes), sum(gap["low"] > 0 for *_, gap in changes)
     text = (
         f"Of {len(changes)} gaps in error rates, {narrower} narrowed, {wider} widened and "
-        f"{len(changes) - narrower - wider} "
-        f"did not clearly change. Right decisions went from {found['base']['accuracy']:.1%} to {found['accuracy']:.1%}."
+        f"{len(changes) - narrower - wider} did not clearly change. "
+        f"Right decisions went from {found['base']['accuracy']:.1%} to {found['accuracy']:.1%}."
     )
     if found["auc_change"]["value"] is not None:
         text += (
@@ -196,9 +196,9 @@ def _exercises(found: Document) -> list[Part]:
         for flag in found["flagged"]
     ]
     said = (
-        f"{len(rows):,} of {found['tests']:,} Mantel-Haenszel tests find that an exercise works "
-        "differently for equally "
-        "able learners of two groups. That is a reason to review the exercise, and says nothing about the model."
+        f"{len(rows):,} of {found['tests']:,} Mantel-Haenszel tests find that an exercise works differently for "
+        "equally able learners of two groups. That is a reason to review the exercise, and says nothing about the "
+        "model."
     )
     return [
         said,

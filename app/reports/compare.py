@@ -27,7 +27,7 @@ REACH = {"at_budget": "at the budget", "within_budget": "within it", "over_budge
 def compare_page(found: Document) -> Page:
     """From the document that `--json` prints."""
     methods = [method for method in found["methods"] if not method["error"]]
-    base, budget, source = methods[0], found["max_relative_auc_loss"], found["source"]
+    base, source = methods[0], found["source"]
     failed = [
         f"{_name(one)} could not run: {one['error']}" for one in (*found["methods"], *found["sweeps"]) if one["error"]
     ]
@@ -52,16 +52,14 @@ def compare_page(found: Document) -> Page:
         f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "
         f"random 80/20 splits ({len(found['seeds'])}), judged on true attributes: {', '.join(base['attributes'])}"
     )
-    return Page(
-        f"Methods compared on {source['file']}", subtitle, _answers(methods, found["reference"], budget), sections
-    )
+    return Page(f"Methods compared on {source['file']}", subtitle, _answers(methods, found["reference"]), sections)
 
 
 def _name(method: Document) -> str:
     return str(method["name"]) + (f" on {method['attribute']}" if method["attribute"] else "")
 
 
-def _answers(methods: Sequence[Document], reference: str, budget: float) -> list[Answer]:
+def _answers(methods: Sequence[Document], reference: str) -> list[Answer]:
     base = methods[0]
     text = f"Under the base model, error rates differ between real groups by {100 * base['gap']:.1f} points on average."
     answers = [Answer("How wide are the gaps?", f"{text} Its AUC is {base['auc']:.3f}.")]
@@ -132,9 +130,9 @@ def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
         "Pairs reordered",
     ]
     return [
-        f"Each method's setting is turned up until it has lost {budget:.1%} of the base model's AUC, or "
-        "has no stronger "
-        "setting. All predict success as often as the base model does. A method that is on an attribute trains on it.",
+        f"Each method's setting is turned up until it has lost {budget:.1%} of the base model's AUC, or has no "
+        "stronger setting. All predict success as often as the base model does. A method that is on an attribute "
+        "trains on it.",
         Curves(
             "Lower and further right is better. Dashed methods train on a true attribute.",
             "AUC",
@@ -165,9 +163,8 @@ def _challenging(methods: Sequence[Document]) -> list[Part]:
     keys = "auc", "accuracy", "gap", "f_cd"
     rows = [[_name(one), *(number(one[f"challenging_{key}"], ".4f") for key in keys)] for one in methods]
     return [
-        "For each attribute, the test rows are sampled so that all groups succeed equally often, which "
-        "training did not "
-        "see. A model that leans on what sets the groups apart loses more here.",
+        "For each attribute, the test rows are sampled so that all groups succeed equally often, which training did "
+        "not see. A model that leans on what sets the groups apart loses more here.",
         Table("Means over the attributes", ["Method", "AUC", "Accuracy", "Gap", "Size of F_CD"], rows),
     ]
 
@@ -194,9 +191,7 @@ def _sweeps(sweeps: Sequence[Document]) -> list[Part]:
     plots, tables = list[Part](), list[Part]()
     for setting in dict.fromkeys(sweep["setting"] for sweep in sweeps):
         own = {
-            _name(one | {"name": one["title"]}): one
-            for one in map(dict, sweeps)
-            if one["setting"] == setting and one["curve"]
+            _name({**one, "name": one["title"]}): one for one in sweeps if one["setting"] == setting and one["curve"]
         }
         series = [_series(one, name, notes=True) for name, one in own.items()]
         plots.append(Curves(f"Each point is labelled with its {setting}.", "AUC", "Gap between real groups", series))

@@ -116,9 +116,7 @@ def _calibration(figures: Document, order: str) -> list[Part]:
     fair = "base_held_out" in figures
     said = (
         f"{'The fair fields, such as fair_probability, are' if fair else 'Predictions are'} off by "
-        f"{errors[0]:+.1f} points for the "
-        "lowest tenth by "
-        f"{order}, and by {errors[1]:+.1f} for the highest."
+        f"{errors[0]:+.1f} points for the lowest tenth by {order}, and by {errors[1]:+.1f} for the highest."
     )
     if fair:
         said += " So a cut-off, such as help for everyone under 0.4, needs the plain fields, which are calibrated."
@@ -223,9 +221,8 @@ def _exercises(exercises: Sequence[Document]) -> list[Part]:
         )
 
     return [
-        f"Of {len(exercises):,} exercises, {len(suspect):,} are suspect: abler learners do no better on "
-        "them, which often "
-        f"means a wrong answer key. {len(thin):,} are thin: they have too few responses to say much.",
+        f"Of {len(exercises):,} exercises, {len(suspect):,} are suspect: abler learners do no better on them, which "
+        f"often means a wrong answer key. {len(thin):,} are thin: they have too few responses to say much.",
         table("Suspect exercises", suspect, folded=len(suspect) > 20),
         table("All exercises", exercises, folded=True),
     ]
@@ -270,6 +267,6 @@ def _limits(responses: bool) -> list[Part]:
         "fairdiag audit.",
         own,
         NO_RANKING_CHANGE,
-        "The held-out rows come from the same data as the rest, and helped to choose the settings. New "
-        "data may do worse.",
+        "The held-out rows come from the same data as the rest, and helped to choose the settings. "
+        "New data may do worse.",
     ]
