@@ -1,5 +1,6 @@
 """True attributes. Only commands that run on the holder's own machine read them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -165,19 +166,16 @@ def _names(text: str) -> list[str]:
 
 
 def _attribute(table: Table, column: Column, options: AttributeOptions) -> Attribute:
-    """By row. `Female` and `female` are one level, under the spelling that sorts first."""
-    values, accounting = categories(column), pc.match_substring_regex(column.levels, r"^(\([\d.,]+\)|[\d.,]*\d-)$")
-    if len(values.dictionary) > MOST_CODES:
-        table.refuse(column, accounting, "has a negative number written as (2) or 2-. Write it as -2.")
+    """By row. Texts that differ only in letter case or spacing are one level, under the spelling that sorts first."""
+    values = categories(column)
     if len(values.dictionary) > MOST_CODES and infer_type(table, column, options.decimal) == "numeric":
         found = numbers(table, column, options.decimal, "Correct it, or leave the cell empty.")
         return Attribute.in_bands(column.name, found, options.bands)
     texts = values.dictionary.to_pylist()
-    spelling = {text.casefold(): text for text in sorted(texts, reverse=True)}
+    keys = {text: " ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts}
+    spelling = {keys[text]: text for text in sorted(texts, reverse=True)}
     place = {key: at for at, key in enumerate(sorted(spelling))}
-    by_text = Attribute(
-        column.name, [spelling[key] for key in place], np.array([place[t.casefold()] for t in texts], int)
-    )
+    by_text = Attribute(column.name, [spelling[key] for key in place], np.array([place[keys[t]] for t in texts], int))
     return by_text.take(values.indices.fill_null(UNKNOWN).to_numpy())
 
 

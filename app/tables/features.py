@@ -18,6 +18,7 @@ CODE_WORDS = frozenset(("id", "code", "zip", "zipcode", "postcode"))
 FEW = 20  # distinct values, which any category may have
 STRAY = 0.1
 
+_ACCOUNTING = r"^(\(\p{Sc}?[\d.,]+\)|\p{Sc}?[\d.,]*\d-)$"
 _TRUTHS = pc.SetLookupOptions(pa.array(["true", "false", "yes", "no"]))
 
 
@@ -67,10 +68,13 @@ def infer_type(table: Table, column: Column, decimal: Decimal) -> FeatureType:
         return "categorical"
     if parsed.all() or not (text := ~parsed & ~column.missing_levels()).any():
         return "numeric"
-    codes = pc.any(pc.match_substring_regex(column.levels.filter(text), r"^[A-Za-z]{1,3}\d")).as_py()  # V57 among 250
+    texts = column.levels.filter(text)
+    if pc.all(pc.match_substring_regex(texts, _ACCOUNTING)).as_py() and len(column.levels) > FEW / 2:
+        table.refuse(column, text, "has a negative number written as (2) or 2-. Write it as -2.")
+    codes = pc.any(pc.match_substring_regex(texts, r"^[A-Za-z]{1,3}\d")).as_py()  # V57 among 250
     stray, numbers = column.rows_where(text).sum(), column.rows_where(parsed).sum()
     few_cells = (stray == 1 and parsed.sum() > 2) or (stray <= STRAY * numbers and parsed.sum() > FEW / 2)
-    few_words = parsed.sum() > FEW and len(column.levels.filter(text).unique()) <= 3
+    few_words = parsed.sum() > FEW and len(texts.unique()) <= 3
     return "numeric" if (few_cells or few_words) and not codes else "categorical"
 
 

@@ -60,7 +60,7 @@ class Grid:
         if not table.headed and not skip:
             others = [replace(column, name=str(number)) for number, column in enumerate(others, start=1)]
         positions = np.cumsum(rows, dtype=np.int32)
-        id_column = Column(option, pa.array(np.arange(len(rows) + 1)).cast(pa.string()), positions * rows)
+        id_column = Column(option, pa.array(["", *map(str, range(1, len(rows) + 1))]), positions * rows)
         roles = {option: id_column if at is None else replace(columns[at], name=columns[at].name or option)}
         return cls(Table(roles, {c.name: c for c in others}, [], lambda row: table.place(row + skip)), numbered)
 

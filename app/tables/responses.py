@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import IO, Literal, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
@@ -114,7 +115,7 @@ class ResponseFile:
             None if score is None else score[kept],
             None if time is None else time[kept],
             q_pairs=listed_pairs(table, answered, options.separator) if "concept" in table.columns else [],
-            unanswered=0 if answered.all() else int((~answered & ~table.blank_rows()).sum()),
+            unanswered=0 if answered.all() else int((~answered & _has_learner(table)).sum()),
             merged=len(learner) - len(learner[kept]),
             used=table.columns,
             ignored_columns=table.ignored,
@@ -169,6 +170,12 @@ def _table(source: Source, given: ResponseOptions, options: ResponseOptions, app
     return wide.as_long(
         grid.table, exclude=named(options.exclude), keep=named(options.keep), pass_mark=pass_mark, decimal=given.decimal
     )
+
+
+def _has_learner(table: Table) -> Mask:
+    """An empty row is nobody's, so it is not counted as unanswered."""
+    learner = table.columns["learner"]
+    return learner.rows_where(pc.not_equal(learner.levels, ""))
 
 
 def _answers(

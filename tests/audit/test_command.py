@@ -61,6 +61,13 @@ def test_bands_and_intersections(fairdiag, write):
     ]
 
 
+def test_a_group_is_one_however_it_is_typed(fairdiag, write):
+    spellings = np.array([["First Nation", "first\xa0nation", "FIRST  NATION"], ["Métis", "Me\u0301tis", "métis"]])
+    write("a.csv", learner_id=IDS, people=spellings[CODES, np.arange(len(IDS)) % 3])
+    found = fairdiag(f"{AUDIT} --json")["attributes"]["people"]
+    assert (len(found["groups"]), found["eo"]["value"]) == (2, eo(JUDGED.predicted))
+
+
 def test_max_gap_gates_a_release(fairdiag):
     gap = max(fairdiag(f"{AUDIT} --json")["attributes"]["gender"][name]["value"] for name in ("eo", "neo"))
     assert fairdiag(f"{AUDIT} --json --max-gap {gap + 0.001}")["gate"]["passed"]

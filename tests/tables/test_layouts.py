@@ -150,3 +150,8 @@ def test_a_concepts_name_is_split_only_where_that_is_sure():
         q_matrix("exercise_id,topic\ne1,sums\ne2,sums\n")
     with pytest.raises(UnreadableFileError, match="Line 3: column `b` is neither 0 nor 1"):
         q_matrix("item,a,b\ne1,1,0\ne2,0,2\ne3,0,1\n")
+
+
+@pytest.mark.parametrize("text", ["learner_id,q1,q2\na,1,\n,,\nb,0,1\n\n", "1,\n,\n0,1\n1,1\n\n"])
+def test_a_matrixs_empty_rows_are_not_counted_as_unanswered(text):
+    assert read(text, layout="wide").unanswered == 1

@@ -174,3 +174,11 @@ def test_the_documented_choices_are_the_cores():
     assert set(get_args(job_requests.RecordBackbone)) == {"auto", *BACKBONES}
     assert set(get_args(job_requests.RecordMethod)) == set(METHODS)
     assert set(get_args(job_requests.Part)) == set(vars(Parts()))
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-", "(${})"])
+def test_an_accountants_negative_numbers_are_not_taken_for_categories(form):
+    text = "balance,label\n" + "".join(f"{n}.5,1\n{form.format(n + 0.25)},0\n" for n in range(30))
+    with pytest.raises(UnreadableFileError, match=r"Line 3: column `balance` has a negative number"):
+        read(text)
+    assert read(text, categorical="balance").layout.features == {"balance": "categorical"}
