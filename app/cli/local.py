@@ -22,7 +22,9 @@ PANEL = "On files, with no service"
     k=option(int, "The number of pseudo-groups.", None, "--k"),
     alpha=option(float, "The weight of L_fair. It is chosen if not given."),
     seed=option(int, "The same data and seed give the same bundle."),
-    without=option(list[str], "A part of FairInt to switch off.", FOR_RECORDS),
+    without=option(
+        list[str], "Switch off reconstructor, detection, interaction_constraint or prediction_constraint.", FOR_RECORDS
+    ),
     solver=option(str, "exact or gumbel.", FOR_LOGS),
     repeats=option(str, "encounters, first, latest or last-attempt.", FOR_LOGS),
     half_life=option(str, "auto, none, or a number of responses.", FOR_LOGS),

@@ -8,12 +8,13 @@ from typing import Any, BinaryIO, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from app.core.cognitive.attempts import Attempts, Log
-from app.problems import InvalidRequestError, UnreadableFileError
+from app.problems import InvalidRequestError, MissingColumnError, UnreadableFileError
 from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 M = TypeVar("M", bound=BaseModel)
 
+NOT_A_LOG = "For records, give --label."
 MAX_BYTES = 2**31 - 1  # Arrow's text columns hold no more
 
 
@@ -27,20 +28,21 @@ def take(given: dict[str, Any], model: type[M]) -> M:
         raise InvalidRequestError(f"{place}{fault['msg'].removeprefix('Value error, ')}.") from None
 
 
-def refuse_rest(given: dict[str, Any], kind: str) -> None:
+def refuse_rest(given: dict[str, Any], kind: str, advice: str = "") -> None:
     """For once every option that applies has been taken."""
     if given:
-        raise InvalidRequestError(f"{_flag(next(iter(given)))} does not apply to {kind}.")
+        raise InvalidRequestError(f"{_flag(next(iter(given)))} does not apply to {kind}. {advice}".strip())
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
-    """A command may read several files, so a fault in one starts with its name."""
+def opened(path: Path, lacking: str = "") -> Iterator[BinaryIO]:
+    """A fault starts with the file's name, as a command may read several. `lacking` is said of a missing column."""
     try:
         with path.open("rb") as file:
             yield file
     except UnreadableFileError as error:
-        raise UnreadableFileError(f"{path.name}: {error}") from None
+        advice = lacking if isinstance(error, MissingColumnError) else ""
+        raise UnreadableFileError(f"{path.name}: {error} {advice}".strip()) from None
 
 
 def take_q_matrix(given: dict[str, Any]) -> Pairs:
@@ -52,9 +54,9 @@ def take_q_matrix(given: dict[str, Any]) -> Pairs:
         return QMatrixFile.read(file, options, max_bytes=MAX_BYTES).pairs
 
 
-def read_log(path: Path, options: ResponseOptions) -> tuple[Log, ResponseFile]:
+def read_log(path: Path, options: ResponseOptions, lacking: str = "") -> tuple[Log, ResponseFile]:
     """The log, and all else that was found in its file."""
-    with opened(path) as file:
+    with opened(path, lacking) as file:
         found = ResponseFile.read(file, options, ResponseOptions(), max_bytes=MAX_BYTES)
     attempts = Attempts(found.learner, found.exercise, found.correct, found.times_or_now())
     return Log(found.learner_ids, found.exercise_ids, attempts), found

@@ -40,5 +40,8 @@ def output(path: Path | None, *inputs: Path | None) -> Iterator[BinaryIO]:
 
 
 def format_of(path: Path | None) -> "Format":
+    suffix = path.suffix.lower() if path else ""
+    if suffix in (".json", ".jsonl", ".tsv", ".xls", ".gz", ".zip"):
+        raise InvalidRequestError(f"--out does not write {suffix}. Name a .csv, .xlsx or .parquet file.")
     formats: dict[str, Format] = {".parquet": "parquet", ".xlsx": "xlsx"}
-    return formats.get(path.suffix.lower(), "csv") if path else "csv"
+    return formats.get(suffix, "csv")

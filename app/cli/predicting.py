@@ -26,9 +26,9 @@ def load_bundle(path: Path) -> Loaded:
 
 def predict_file(bundle: Path, path: Path, out: Path | None, given: dict[str, Any]) -> None:
     """Where the file has the truth, it is copied, so that the predictions can be judged."""
-    loaded = load_bundle(bundle)
+    format, loaded = format_of(out), load_bundle(bundle)
     with output(out, bundle, path, given.get("pairs")) as file, bars(shown=not file.isatty()) as start:
-        file.writelines(as_file(predicted_tables(loaded, path, given, start("Predicting")), format_of(out)))
+        file.writelines(as_file(predicted_tables(loaded, path, given, start("Predicting")), format))
 
 
 def predicted_tables(loaded: Loaded, path: Path, given: dict[str, Any], progress: Progress) -> Iterable[pa.Table]:
@@ -36,7 +36,7 @@ def predicted_tables(loaded: Loaded, path: Path, given: dict[str, Any], progress
     if loaded.kind == "records":
         options = take(given, PredictionOptions)
         refuse_rest(given, "records")
-        with path.open("rb") as file:
+        with opened(path) as file:
             tables, ignored = exports.record_tables(loaded, file, options, MAX_BYTES, progress)
     else:
         pairs, options = given.pop("pairs", None), take(dict(given), PredictionOptions)

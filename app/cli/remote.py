@@ -139,8 +139,8 @@ def export(
     if as_json and out is None:
         raise typer.BadParameter("--json needs --out, since the export itself takes standard output.")
     predict = given.pop("predict", None)
-    query = given | {"model": model, "format": outputs.format_of(out)}
     with client.connected() as service, outputs.output(out, predict) as file:
+        query = given | {"model": model, "format": outputs.format_of(out)}
         if predict is None:
             call = service.http.stream("GET", "/exports/diagnoses", params=query)
         else:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from app.cli.bars import Start
 from app.cli.client import Client, RefusedError, segment
-from app.cli.options import MAX_BYTES, refuse_rest, take, take_q_matrix
+from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, refuse_rest, take, take_q_matrix
 from app.tables.options import join_names
 from app.tables.queries import PredictionOptions, read_queries
 from app.tables.records import Layout, RecordFile, RecordOptions, read_features
@@ -58,7 +58,7 @@ def needed_for_prediction(client: Client, path: Path, query: dict[str, Any]) -> 
     if number is None:
         raise RefusedError(f"Model `{name}` has no alias `{label}`. `fairdiag models` lists its aliases.")
     settings, options = client.call("GET", f"{url}/versions/{number}")["settings"], take(query, PredictionOptions)
-    with path.open("rb") as file:
+    with opened(path) as file:
         table = read_queries(file, options, settings, MAX_BYTES)
     if "features" in settings:
         read_features(table, settings["features"], options.decimal)  # a fault is best named by its line here
@@ -72,8 +72,8 @@ Prepared = tuple[Iterable[Column], dict[str, Any], dict[str, Any]]
 
 def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepared:
     options, remembered = take(given, ResponseOptions), ResponseOptions.model_validate(stored["options"])
-    refuse_rest(given, "a response log. For records, give --label")
-    with path.open("rb") as file:
+    refuse_rest(given, "a response log", NOT_A_LOG)
+    with opened(path, "" if stored["rows"] else NOT_A_LOG) as file:
         log = ResponseFile.read(file, options, remembered, max_bytes=MAX_BYTES, appending=stored["rows"] > 0)
     query = options.model_dump(
         include={"pass_mark", "day_first", "decimal", "time", "concept", "separator", "layout", "exclude", "keep"},
@@ -89,7 +89,7 @@ def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepa
         Layout.model_validate(stored["options"]) if stored["options"] else None,
     )
     refuse_rest(given, "records")
-    with path.open("rb") as file:
+    with opened(path) as file:
         found = RecordFile.read(file, options, layout, max_bytes=MAX_BYTES)
     query = options.model_dump(include={"label", "positive", "id", "decimal"}, exclude_none=True)
     sent = {fold(column.name) for column in found.used}

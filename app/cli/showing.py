@@ -103,7 +103,7 @@ def _text(value: object) -> str:
         case float():
             return f"{value:.3f}"
         case dict():
-            return ", ".join(f"{name}: {_text(inner)}" for name, inner in value.items())
+            return ", ".join(f"{name}: {_text(inner)}" for name, inner in value.items() if inner != [])
         case list():
             return ", ".join(map(_text, value))
     return str(value)

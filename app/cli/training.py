@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from app.cli.bars import bars, note
 from app.cli.joining import attribute_options, join_records
-from app.cli.options import MAX_BYTES, opened, read_log, refuse_rest, take, take_q_matrix
+from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, read_log, refuse_rest, take, take_q_matrix
 from app.cli.outputs import replacing
 from app.core.audit.inputs import UNKNOWN
 from app.core.cognitive.cohort import Cohort
@@ -73,8 +73,8 @@ def response_trainer(
             "That method needs learner parameters, and a bundle holds no learner. Run it as a job."
         )
     q_pairs, reading = take_q_matrix(given), take(given, ResponseOptions)
-    refuse_rest(given, "a response log. For records, give --label")
-    log, found = read_log(path, reading)
+    refuse_rest(given, "a response log", NOT_A_LOG)
+    log, found = read_log(path, reading, NOT_A_LOG)
     if found.ignored_columns:
         note(f"Ignored columns: {', '.join(found.ignored_columns)}")
     q_pairs = q_pairs or found.q_pairs

@@ -51,7 +51,7 @@ class _Row:
 
 def find_top(data: bytes, wanted: Wanted) -> Top:
     if wanted.header == "find":
-        return _by_names(data, wanted)
+        return _by_names(data, wanted) if wanted.best_score else _first(data)
     # A comma may be a decimal mark, and a space padding, so they come last.
     for separator in "\t;|, ":
         rows = [row for row in _rows(data, separator) if row.filled]
@@ -85,6 +85,12 @@ def _by_names(data: bytes, wanted: Wanted) -> Top:
             if width > 1 and all(row.cells[1:]):
                 begun.add(width)
     return found
+
+
+def _first(data: bytes) -> Top:
+    """With no name to look for, the header is the first row, split at the mark that gives the most cells."""
+    firsts = (next((row for row in _rows(data, separator) if row.filled), None) for separator in ",;\t|")
+    return max((row.as_header() for row in firsts if row), key=lambda top: len(top.names), default=Top([], ",", 0, 0))
 
 
 def _of_named(rows: list[_Row], names: Sequence[str]) -> Top:

@@ -96,6 +96,14 @@ def test_records_with_no_ids_join_by_row(fairdiag, write):
     assert "cannot be joined by row" in fairdiag(f"{AUDIT} --attribute sex --positive pass", status=1)
 
 
+def test_one_column_joins_by_row_unnamed_and_two_do_not(fairdiag, folder, write):
+    write("p.csv", label=JUDGED.label, probability=JUDGED.chance)
+    write("a.csv", sex=GENDER[JUDGED.person])
+    assert fairdiag(f"{AUDIT} --json")["attributes"]["sex"]["eo"]["value"] == eo(JUDGED.predicted)
+    (folder / "a.csv").write_text("town;sex\n" + "".join(f"Oslo;{sex}\n" for sex in GENDER[JUDGED.person]))
+    assert "name the attributes with --attribute" in fairdiag(AUDIT, status=1)
+
+
 def test_row_numbers_are_not_matched_with_other_ids(fairdiag, write):
     write("p.csv", id=np.arange(1600), label=JUDGED.label, probability=JUDGED.chance)
     write("a.csv", student_id=np.arange(1600) + 1, sex=GENDER[JUDGED.person])

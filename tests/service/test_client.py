@@ -70,6 +70,7 @@ def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_coho
     run(service, "export", name, "--out", tmp_path / "all.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "all.xlsx").active
     assert [cell.value for cell in sheet["A"]] == ["learner_id", *sorted(r[0] for r in rows)]
+    assert "does not write .json" in run(service, "export", name, "--out", tmp_path / "all.json", status=1)
     assert "no model" in run(service, "export", "absent", "--out", tmp_path / "all.parquet", status=1)
     assert pyarrow.parquet.read_table(tmp_path / "all.parquet") == found
 
@@ -78,6 +79,7 @@ def test_records_go_up_in_parts_and_come_back_predicted(service, tmp_path):
     name, rows = unique(), students(600)
     for part, some in (("first", rows[:500]), ("second", rows[500:])):
         (tmp_path / part).write_text(table(some))
+    assert "For records, give --label" in run(service, "upload", tmp_path / "first", "--dataset", name, status=1)
     run(
         service,
         "upload",
