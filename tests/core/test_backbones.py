@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from app.core.cognitive.attempts import Attempts
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.cohort import Cohort
+from app.core.cognitive.factors.backbone import FactorBackbone
 from app.core.cognitive.groups import SOLVERS
 from app.core.cognitive.model import Model
 from app.core.cognitive.scoring import Scorer
@@ -57,7 +58,27 @@ def test_one_learner_alone_gets_the_figures_of_a_batch(each_scorer, half_life):
         own = many.take(many.learner == learner)
         alone = scorer.diagnose(scorer.evidence(replace(own, learner=own.learner * 0), 1))
         for field, figures in vars(alone).items():
-            np.testing.assert_allclose(figures[0], getattr(together, field)[learner], atol=5e-5, err_msg=field)
+            np.testing.assert_allclose(figures[0], getattr(together, field)[learner], atol=1e-9, err_msg=field)
+
+
+def test_a_diagnosis_rests_on_the_posterior_that_training_uses(each_scorer):
+    backbone, log = each_scorer.model.backbone, simulate(300, 60, 60, gain=1, seed=4).log.attempts
+    uneven = log.take(np.random.default_rng(0).random(len(log)) < log.learner / 300)
+    evidence = Scorer(replace(each_scorer.model, half_life=10.0)).evidence(uneven, 300)
+    ours, theirs = backbone.profile(evidence), backbone.infer(evidence)
+    np.testing.assert_allclose(ours.ability, theirs.ability, atol=2e-5)
+    np.testing.assert_allclose(ours.variance, theirs.variance, atol=2e-5)
+    if isinstance(backbone, FactorBackbone):
+        learners, start = torch.arange(300), backbone.anchor.profile(evidence)
+        found = backbone.diagnoser.posteriors(evidence, learners.numpy(), start.ability, start.variance)
+        mean, _, variance = found.project(backbone.diagnoser.exercises)
+        for exercise in (0, 17, 59):
+            index = torch.full_like(learners, exercise)
+            expected = theirs.states.project(
+                learners, backbone.exercises.loadings[index], backbone.exercises.links.take(index)
+            )
+            np.testing.assert_allclose(mean[:, exercise], expected.mean, atol=5e-5)
+            np.testing.assert_allclose(variance[:, exercise], expected.variance, atol=5e-5)
 
 
 @pytest.mark.parametrize("learners", [0, 1, 3])

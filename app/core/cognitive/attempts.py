@@ -1,6 +1,7 @@
 """Attempts as they were logged, and the rule that leaves one response per learner and exercise."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -30,6 +31,25 @@ class Attempts:
     exercise: NDArray[np.int32]
     correct: NDArray[np.bool_]
     time: NDArray[np.int64] | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """End to end. Where only some have times, the rest are all at time 0, which leaves their order and weights."""
+        time = None
+        if any(part.time is not None for part in parts):
+            time = np.concatenate([np.zeros(len(part), np.int64) if part.time is None else part.time for part in parts])
+        return cls(
+            np.concatenate([part.learner for part in parts]),
+            np.concatenate([part.exercise for part in parts]),
+            np.concatenate([part.correct for part in parts]),
+            time,
+        )
+
+    @classmethod
+    def of_each(cls, learners: Sequence[Self]) -> Self:
+        """The same, with each part as one learner's, numbered in order."""
+        learner = np.arange(len(learners), dtype=np.int32).repeat([len(one) for one in learners])
+        return replace(cls.joined(learners), learner=learner)
 
     def __len__(self) -> int:
         return len(self.learner)

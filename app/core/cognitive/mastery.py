@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone
+from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone, Floats
 from app.core.cognitive.responses import Responses
 from app.core.errors import UnsuitableDataError
 
@@ -32,8 +32,8 @@ class Tally:
         self._end, self._length = counted_in.indptr[1:], np.diff(counted_in.indptr)
 
     def __call__(
-        self, responses: Responses, ability: NDArray[np.float32], columns: NDArray[np.intp] | None
-    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        self, responses: Responses, ability: Floats, columns: NDArray[np.intp] | None
+    ) -> tuple[NDArray[np.int32], Floats]:
         """The count of responses and the shortfall, each (learners, columns), in some columns or in all.
 
         shortfall = sum(expected - correct) / sqrt(sum(expected x (1 - expected)) + 0.25), with recency weights.
@@ -57,7 +57,7 @@ class Tally:
         cell, size = learner[response] * width + column, learners * width
         count = np.bincount(cell, None, size).astype(np.int32).reshape(learners, width)
         spread = np.sqrt(np.bincount(cell, variance[response], size) + IMAGINED_VARIANCE)
-        shortfall = (np.bincount(cell, missed[response], size) / spread).astype(np.float32).reshape(learners, width)
+        shortfall = (np.bincount(cell, missed[response], size) / spread).reshape(learners, width)
         return (count, shortfall) if columns is None else (count[:, order], shortfall[:, order])
 
 
@@ -65,13 +65,13 @@ class Tally:
 class Diagnoses:
     """One row per learner. In the tables, column 0 is the whole bank and the others are the concepts."""
 
-    ability: NDArray[np.float32]
-    ability_standard_error: NDArray[np.float32]
-    share_right: NDArray[np.float32]
-    standard_error: NDArray[np.float32]
-    fair_share_right: NDArray[np.float32] | None
+    ability: Floats
+    ability_standard_error: Floats
+    share_right: Floats
+    standard_error: Floats
+    fair_share_right: Floats | None
     response_count: NDArray[np.int32]
-    shortfall: NDArray[np.float32]
+    shortfall: Floats
     """By how many standard deviations the right answers fall short of what the learner's ability predicts."""
 
     @property
@@ -91,9 +91,9 @@ class Diagnoses:
 class Summary:
     """A list of learners, such as a class, by the columns of their diagnoses."""
 
-    mean: NDArray[np.float32]
-    quartiles: NDArray[np.float32]  # (3, columns)
-    fair_mean: NDArray[np.float32] | None
+    mean: Floats
+    quartiles: Floats  # (3, columns)
+    fair_mean: Floats | None
     assessed_learners: NDArray[np.int64]
     weak_learners: NDArray[np.int64]
     response_count: NDArray[np.int64]
@@ -106,7 +106,7 @@ def summarise(diagnoses: Diagnoses) -> Summary:
         raise UnsuitableDataError("There is no learner to summarise. Name at least one.")
     return Summary(
         mean=share.mean(0),
-        quartiles=np.quantile(share, [0.25, 0.5, 0.75], axis=0).astype(np.float32),
+        quartiles=np.quantile(share, [0.25, 0.5, 0.75], axis=0),
         fair_mean=None if fair is None else fair.mean(0),
         assessed_learners=diagnoses.assessed.sum(0),
         weak_learners=diagnoses.weak.sum(0),

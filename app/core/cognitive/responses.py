@@ -8,7 +8,6 @@ from typing import Literal, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
@@ -36,12 +35,6 @@ class Responses:
         if device != CPU:
             tensors = [tensor.to(device) for tensor in tensors]
         return cls(tensors[0], tensors[1], tensors[2], exercise_count)
-
-    @classmethod
-    def alone(cls, exercise: NDArray[np.int32], correct: NDArray[np.bool_], exercise_count: int) -> Self:
-        """One learner's, on the CPU, with at most one per exercise."""
-        starts = torch.from_numpy(np.array([0, len(exercise)], np.int32))
-        return cls(starts, torch.from_numpy(exercise), torch.from_numpy(correct), exercise_count)
 
     def __len__(self) -> int:
         return self.exercise.shape[0]

@@ -65,7 +65,7 @@ class Scorer:
         response_count, shortfall = self._tally(responses, ability, columns)
         return Diagnoses(
             ability=ability * prior.sd + prior.mean,
-            ability_standard_error=np.sqrt(profile.variance) * np.float32(prior.sd),
+            ability_standard_error=np.sqrt(profile.variance) * prior.sd,
             share_right=share_right,
             standard_error=profile.standard_error,
             fair_share_right=None if self._fair_map is None else self._fair_map(share_right, columns),
@@ -107,7 +107,7 @@ class _FairMap:
 
     def __call__(self, share_right: Floats, columns: NDArray[np.intp] | None) -> Floats:
         offsets = self._offsets if columns is None else self._offsets[columns]
-        fair: Floats = np.interp(share_right + offsets, self._calibrated, self._fair).astype(np.float32)
+        fair: Floats = np.interp(share_right + offsets, self._calibrated, self._fair)
         return fair
 
 

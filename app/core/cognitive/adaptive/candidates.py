@@ -31,10 +31,11 @@ def simulated(scorer: Scorer, count: int, abilities: Normal | None = None, seed:
         standard = (ability - scale.prior.mean) / scale.prior.sd
         logit = slope * standard + intercept
         if isinstance(backbone, FactorBackbone):
-            tables = backbone.alone
+            tables = backbone.diagnoser
             factors = np.append(standard, random.standard_normal(backbone.factors - 1))
-            offsets = random.normal(0, np.sqrt(tables.offset_variance), len(tables.concepts))
-            logit = tables.loadings @ factors + tables.intercept + np.vecdot(offsets[tables.concept], tables.share)
+            offsets = random.normal(0, np.sqrt(tables.offset_variance), tables.concept_count)
+            rows = tables.exercises
+            logit = rows.loadings @ factors + tables.intercept + np.vecdot(offsets[rows.concept], rows.share)
         yield Candidate(ability, (random.random(len(logit)) < guessing + (1 - guessing) * expit(logit))[:-1])
 
 

@@ -1,6 +1,7 @@
 """What one learner's answers say so far, and what each exercise would add, in standard deviations of the prior."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,8 @@ from scipy.special import expit
 from app.core.cognitive.backbones.base import ABILITY_GRID, Floats, Indexes
 from app.core.cognitive.backbones.irt import LEAST_VARIANCE, Irt
 from app.core.cognitive.factors.backbone import FactorBackbone
-from app.core.cognitive.factors.concepts import KNOT_SPACING, NODE_WEIGHTS, NODES
+from app.core.cognitive.factors.concepts import KNOT_SPACING
+from app.core.cognitive.factors.diagnosing import Posteriors, site
 from app.core.cognitive.responses import Responses
 from app.core.cognitive.scoring import Scorer
 
@@ -41,13 +43,13 @@ class GridGauge:
         self._information = ((slope * knowing) ** 2 * (1 - chance) / chance).clip(1e-20).astype(np.float32)
         self._sums = np.column_stack([grid, grid * grid, np.eye(len(points), dtype=np.float32).repeat(MERGED, 0)])
 
-    def read(self, responses: Responses, concepts: Indexes) -> Reading:
-        sums = self._backbone.posterior(responses) @ self._sums
-        (mean, square), mass = sums[:2].tolist(), sums[2:]
-        held = (mass > LEAST_MASS).nonzero()[0]
-        span = slice(held[0], held[-1] + 1)
-        error = math.sqrt(max(square - mean * mean, LEAST_VARIANCE))
-        return Reading(mean, error, error, mass[span] @ self._information[span])
+    def read(self, responses: Responses, concepts: Indexes) -> Iterator[Reading]:
+        for sums in self._backbone.posterior(responses) @ self._sums:
+            (mean, square), mass = sums[:2].tolist(), sums[2:].astype(np.float32)
+            held = (mass > LEAST_MASS).nonzero()[0]
+            span = slice(held[0], held[-1] + 1)
+            error = math.sqrt(max(square - mean * mean, LEAST_VARIANCE))
+            yield Reading(mean, error, error, mass[span] @ self._information[span])
 
 
 class FactorGauge:
@@ -60,26 +62,35 @@ class FactorGauge:
     by_concept = True
 
     def __init__(self, backbone: FactorBackbone) -> None:
-        self._backbone, self._tables = backbone, backbone.alone
+        self._backbone, self._tables = backbone, backbone.diagnoser
 
-    def read(self, responses: Responses, concepts: Indexes) -> Reading:
-        tables, bank = self._tables, self._backbone.anchor.profile(responses)
-        factors, covariance, offsets = tables.posterior(responses, bank.ability[0], bank.variance[0])
-        variance = covariance[0, 0] + (factors[0] - bank.ability[0]) ** 2
-        mean, free, spread = tables.project(factors, covariance, offsets, tables.loadings, tables.concept, tables.share)
-        chance = expit(NODES[:, None] * np.sqrt(spread + tables.doubt) + mean + tables.intercept)
-        weight = NODE_WEIGHTS @ (chance - chance * chance)
-        shared, target_variance = free @ covariance[:, :1], variance
+    def read(self, responses: Responses, concepts: Indexes) -> Iterator[Reading]:
+        bank, each = self._backbone.anchor.profile(responses), dict[int, Posteriors]()
+        for some in self._tables.blocks(responses):
+            found = self._tables.posteriors(responses, some, bank.ability[some], bank.variance[some])
+            # Single precision halves the passes over a large bank.
+            parts = (part.astype(np.float32)[:, None] for part in (found.factors, found.covariance, found.offsets))
+            each.update(zip(some.tolist(), map(Posteriors, *parts), strict=True))
+        return (self._reading(each[at], ability, concepts) for at, ability in enumerate(bank.ability.tolist()))
+
+    def _reading(self, found: Posteriors, ability: float, concepts: Indexes) -> Reading:
+        tables, variance = self._tables, float(found.error_variance(np.array([ability]))[0])
+        mean, free, spread = found.project(tables.exercises)
+        spread += tables.doubt
+        weight = site(mean + tables.intercept, spread)[1]
+        shared, target_variance = free @ found.covariance[..., :1], variance
         if len(concepts):
-            concept, share = tables.concept_concept[concepts], tables.concept_share[concepts] * KNOT_SPACING
-            loadings = tables.concept_loadings[concepts] * KNOT_SPACING
-            _, target, variances = tables.project(factors, covariance, offsets, loadings, concept, share)
-            through_offsets = np.zeros((len(offsets), len(concepts)), np.float32)
-            np.add.at(through_offsets, (concept, np.arange(len(concepts))[:, None]), share * offsets[concept, -1])
-            shared = free @ (covariance @ target.T) + (tables.share[:, None] @ through_offsets[tables.concept])[:, 0]
-            target_variance = variances.max()
-        gain = np.vecdot(shared, shared) * weight / (1 + weight * (spread + tables.doubt))
-        return Reading(float(bank.ability[0]), math.sqrt(variance), math.sqrt(target_variance), gain[:-1])
+            rows = tables.concepts.take(concepts)
+            rows.loadings *= KNOT_SPACING
+            rows.share *= KNOT_SPACING
+            _, target, variances = found.project(rows)
+            shared, target_variance = free @ (found.covariance @ target.mT), variances.max()
+            through_offsets = np.zeros((tables.concept_count, len(concepts)), np.float32)
+            own = rows.share * found.offsets[0, rows.concept, -1]
+            np.add.at(through_offsets, (rows.concept, np.arange(len(concepts))[:, None]), own)
+            shared += (tables.exercises.share[:, None] @ through_offsets[tables.exercises.concept])[:, 0]
+        gain = np.einsum("...t,...t->...", shared, shared) * weight / (1 + weight * spread)
+        return Reading(ability, math.sqrt(variance), math.sqrt(target_variance), gain[0, :-1])
 
 
 _GAUGES: WeakKeyDictionary[Scorer, GridGauge | FactorGauge] = WeakKeyDictionary()

@@ -30,7 +30,7 @@ class Quotas:
         most = [rules.max_exercises if quota.maximum is None else quota.maximum for quota in rules.quotas]
         self._maximum = np.array(most, np.intp)
 
-    def count(self, exercises: NDArray[np.integer] | NDArray[np.bool_]) -> Counts:
+    def count(self, exercises: list[int] | NDArray[np.bool_]) -> Counts:
         """How many of some exercises are of each kind."""
         return np.bincount(self.kind[exercises], minlength=len(self._member))
 

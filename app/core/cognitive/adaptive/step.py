@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,26 @@ from app.core.cognitive.adaptive.quotas import Quotas
 from app.core.cognitive.adaptive.rules import Rules, membership
 from app.core.cognitive.attempts import Attempts
 from app.core.cognitive.backbones.base import Floats
-from app.core.cognitive.responses import Responses
 from app.core.cognitive.scoring import Scorer
 from app.core.errors import UnsuitableDataError
 
 StopReason = Literal["decision", "standard_error", "max_exercises", "bank_exhausted"]
 Answers = Sequence[tuple[int, bool]]
 """Each exercise that the test has asked, in order, and whether the answer was right."""
+
+
+@dataclass(slots=True)
+class Position:
+    """Where a candidate stands. `seed` and `usage` serve the exposure cap alone."""
+
+    answers: Answers
+    history: Attempts | None = None
+    """The learner's earlier attempts, which count as evidence and are not asked again."""
+    seed: int | None = None
+    """0 or more, and the same throughout one test."""
+    usage: Usage | None = None
+    among: NDArray[np.bool_] | None = None
+    """Narrows the pool for this candidate, as a replay must to the exercises whose answers it has."""
 
 
 @dataclass(slots=True)
@@ -49,40 +62,33 @@ class AdaptiveTest:
         self._concepts, self._member = np.array(rules.concepts, np.int64), membership(scorer, rules.concepts)
         self._quotas.check(self.pool)
 
-    def step(
-        self,
-        answers: Answers,
-        *,
-        history: Attempts | None = None,
-        seed: int | None = None,
-        usage: Usage | None = None,
-        among: NDArray[np.bool_] | None = None,
-    ) -> Step:
-        """`history` is the learner's earlier attempts, which count as evidence and are not asked again.
+    def step(self, answers: Answers, **rest: Any) -> Step:
+        """For one candidate, given the fields of their `Position`."""
+        return self.steps([Position(answers, **rest)])[0]
 
-        `seed` (0 or more) and `usage` serve the exposure cap alone. The seed stays the same throughout one test.
-        `among` narrows the pool for this candidate, as a replay must to the exercises whose answers it has.
-        """
+    def steps(self, positions: Sequence[Position]) -> list[Step]:
+        """For several candidates, whose posteriors are found together."""
+        attempts = Attempts.of_each([evidence_of(one.answers, one.history) for one in positions])
+        readings = self._gauge.read(self.scorer.evidence(attempts, len(positions)), self._concepts)
+        return [self._step(*pair) for pair in zip(positions, readings, strict=True)]
+
+    def _step(self, position: Position, reading: Reading) -> Step:
         rules, prior = self.rules, self.scorer.model.scale.prior
-        left = self.pool.copy() if among is None else self.pool & among
+        asked, seed, history = [exercise for exercise, _ in position.answers], position.seed, position.history
+        left = self.pool.copy() if position.among is None else self.pool & position.among
         if rules.max_exposure is not None and seed is None:
             raise UnsuitableDataError(
                 "`max_exposure` needs a `seed` that differs between candidates and stays the same through one test."
             )
-        asked, correct = _columns(answers)
-        if len({exercise for exercise, _ in answers}) < len(answers):
+        if len(set(asked)) < len(asked):
             raise UnsuitableDataError(
                 "An exercise is answered twice, and a test asks each once. Send the first answer."
             )
-        if history is None:
-            responses = Responses.alone(asked, correct, len(left))
-        else:
-            responses = self.scorer.evidence(evidence_of(answers, history), 1)
+        if history is not None:
             left[history.exercise[history.exercise < len(left)]] = False
-            if not answers:
+            if not asked:
                 self._check_unseen(left)
         left[asked] = False
-        reading = self._gauge.read(responses, self._concepts)
         ability, error = prior.mean + prior.sd * reading.ability, prior.sd * reading.standard_error
         chance = None if rules.cut_score is None else math.erfc((rules.cut_score - ability) / error / math.sqrt(2)) / 2
         reason = self._settled(prior.sd * reading.target_error, chance) if len(asked) >= rules.min_exercises else None
@@ -93,7 +99,9 @@ class AdaptiveTest:
             reason = "max_exercises"
         if reason is not None:
             return Step(None, reason, ability, error, chance)
-        exercise = self._best(np.where(open_, self._worth(reading, asked, seed or 0, usage), -np.inf), asked, left)
+        exercise = self._best(
+            np.where(open_, self._worth(reading, asked, seed or 0, position.usage), -np.inf), asked, left
+        )
         return Step(exercise, "bank_exhausted" if exercise is None else None, ability, error, chance)
 
     def _check_unseen(self, unseen: NDArray[np.bool_]) -> None:
@@ -112,7 +120,7 @@ class AdaptiveTest:
             return "standard_error"
         return None
 
-    def _worth(self, reading: Reading, asked: NDArray[np.int32], seed: int, usage: Usage | None) -> Floats:
+    def _worth(self, reading: Reading, asked: list[int], seed: int, usage: Usage | None) -> Floats:
         """Information. An exercise that the cap closes comes after all the rest, the least loaded first."""
         worth, cap = reading.information, self.rules.max_exposure
         if self.rules.concepts and not self._gauge.by_concept:
@@ -123,7 +131,7 @@ class AdaptiveTest:
         load = load_without_counts(cap, seed, self._quotas.kind, self.pool) if usage is None else usage.load(cap, seed)
         return np.where(load < 1, worth, -load)
 
-    def _best(self, worth: Floats, asked: NDArray[np.int32], left: NDArray[np.bool_]) -> int | None:
+    def _best(self, worth: Floats, asked: list[int], left: NDArray[np.bool_]) -> int | None:
         """The exercise of most worth after which the quotas can still be met."""
         quotas = self._quotas
         while worth[best := int(worth.argmax())] > -np.inf:
@@ -135,13 +143,10 @@ class AdaptiveTest:
 
 def evidence_of(answers: Answers, history: Attempts | None = None) -> Attempts:
     """The attempts that a step rests on, as learner 0's. A diagnosis of them has the step's ability and error."""
-    (exercise, correct), time = _columns(answers), None
+    exercise, time = np.array([pair[0] for pair in answers], np.int32), None
+    correct = np.array([pair[1] for pair in answers], bool)
     if history is not None:
         exercise, correct = np.append(history.exercise, exercise), np.append(history.correct, correct)
         if history.time is not None:
             time = np.append(history.time, history.time.max(initial=0) + 1 + np.arange(len(answers)))
-    return Attempts(np.zeros_like(exercise), exercise, correct, time)
-
-
-def _columns(answers: Answers) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    return np.array([pair[0] for pair in answers], np.int32), np.array([pair[1] for pair in answers], bool)
+    return Attempts(np.zeros(len(exercise), np.int32), exercise, correct, time)

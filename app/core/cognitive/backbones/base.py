@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
 from app.core.progress import Progress
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 Indexes = NDArray[np.int64]
 
 _STEPS = torch.linspace(-1.7, 1.7, 256)

@@ -67,10 +67,7 @@ class Irt(Backbone):
         if concepts is not None:
             powers = powers.take(np.append([0, 1], concepts + 2), axis=2)
         powers = powers.reshape(len(powers), -1)
-        if responses.learner_count == 1:
-            sums = self.posterior(responses)[None] @ powers
-        else:
-            sums = self._expectations(responses, torch.from_numpy(powers)).numpy()
+        sums = np.concatenate([self.posterior(block) @ powers for block in responses.blocks()])
         mean, square = sums[:, : sums.shape[1] // 2], sums[:, sums.shape[1] // 2 :]
         variance = np.maximum(square - mean * mean, 0)
         return Profile(mean[:, 0], np.maximum(variance[:, 0], LEAST_VARIANCE), mean[:, 1:], np.sqrt(variance[:, 1:]))
@@ -123,13 +120,13 @@ class Irt(Backbone):
         return torch.cat(sums)
 
     def posterior(self, responses: Responses) -> Floats:
-        """One learner's posterior, (grid,). On arrays this small, NumPy takes a fraction of torch's time."""
-        terms = self._log_chances.numpy().take(2 * responses.exercise.numpy() + responses.correct.numpy(), axis=0)
-        weight = np.ones(len(terms), np.float32) if responses.weight is None else responses.weight.numpy()
-        log_mass = weight @ terms + self._log_prior.numpy()
+        """On the CPU, (learners, grid). In NumPy, whose calls cost a fraction of torch's."""
+        log_mass = responses.sum_by_learner(self._log_chances).numpy()
+        log_mass += self._log_prior.numpy()
+        log_mass -= log_mass.max(1, keepdims=True)
         # The floor keeps clear of subnormal numbers, which are slow to multiply.
-        mass: Floats = np.exp(np.maximum(log_mass - log_mass.max(), -50))
-        mass /= mass.sum()
+        mass: Floats = np.exp(np.maximum(log_mass, -50, out=log_mass), out=log_mass).astype(float)
+        mass /= mass.sum(1, keepdims=True)
         return mass
 
     @cached_property
@@ -157,7 +154,7 @@ class Irt(Backbone):
             shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
         else:
             shares = self.yardstick.typical[: 1 + len(self.q_matrix.concept_ids)]
-        functions = torch.cat([self._grid[None], shares]).T
+        functions = torch.cat([self._grid[None], shares]).T.double()
         return torch.stack([functions, functions.square()], dim=1).contiguous().numpy()
 
 

@@ -17,8 +17,8 @@ from torch.nn.functional import pad
 
 from app.core.cognitive.backbones.base import Backbone, Indexes, Learners, Logistic, Profile, Yardstick, attenuation
 from app.core.cognitive.backbones.irt import Irt
-from app.core.cognitive.factors.alone import Alone
 from app.core.cognitive.factors.concepts import KNOT_ABILITIES, Concepts
+from app.core.cognitive.factors.diagnosing import Diagnoser
 from app.core.cognitive.factors.estimation import Fit, estimate
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.states import MOST_PAIRS, SCORING_STEPS, Exercises, Solver, States, site
@@ -77,19 +77,18 @@ class FactorBackbone(Backbone):
         return FactorLearners(anchored.ability, variance, states)
 
     def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
-        bank = self.anchor.profile(responses)
-        if responses.learner_count == 1:
-            mean, covariance, offsets = self.alone.posterior(responses, bank.ability[0], bank.variance[0])
-            variance = covariance[0, 0] + (mean[0] - bank.ability) ** 2
-            mastery, error = (row[None] for row in self.alone.mastery(mean, covariance, offsets, concepts))
-        else:
-            learners = self.infer(responses)
-            chosen = torch.arange(len(self.q_matrix.concept_ids)) if concepts is None else torch.as_tensor(concepts)
-            mastery, error = (table.numpy() for table in self._concepts.mastery(learners.states, chosen))
-            variance = learners.variance.numpy()
-        widened = bank.standard_error * np.sqrt(variance / bank.variance)[:, None]
-        share_right = np.concatenate([bank.share_right, mastery], axis=1)
-        return Profile(bank.ability, variance, share_right, np.concatenate([widened, error], axis=1))
+        bank, diagnoser = self.anchor.profile(responses), self.diagnoser
+        variance, columns = np.empty(len(bank.ability)), diagnoser.concept_count if concepts is None else len(concepts)
+        share_right, error = np.empty((2, len(variance), 1 + columns))
+        for some in diagnoser.blocks(responses):
+            found = diagnoser.posteriors(responses, some, ability := bank.ability[some], bank.variance[some])
+            variance[some] = found.error_variance(ability)
+            share_right[some, 1:], error[some, 1:] = diagnoser.mastery(found, concepts)
+        share_right[:, :1], error[:, :1] = (
+            bank.share_right,
+            bank.standard_error * np.sqrt(variance / bank.variance)[:, None],
+        )
+        return Profile(bank.ability, variance, share_right, error)
 
     def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
         pairs = zip(learner.split(MOST_PAIRS), exercise.split(MOST_PAIRS), strict=True)
@@ -149,8 +148,8 @@ class FactorBackbone(Backbone):
         return Concepts.of(self.exercises, self.q_matrix, self.q_matrix.concept_means(chances))
 
     @cached_property
-    def alone(self) -> Alone:
-        return Alone(self.exercises, self._concepts)
+    def diagnoser(self) -> Diagnoser:
+        return Diagnoser(self.exercises, self._concepts)
 
     def _states(self, responses: Responses, anchored: Learners) -> States:
         """The full posterior, starting from the anchor's."""

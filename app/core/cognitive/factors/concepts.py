@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from app.core.cognitive.factors.links import Links
-from app.core.cognitive.factors.states import MOST_PAIRS, Exercises, States
+from app.core.cognitive.factors.states import Exercises
 from app.core.cognitive.qmatrix import QMatrix
 
 LEAST_MEAN_SLOPE = 0.3  # log odds are divided by a slope to give an ability, and a flat concept has next to none
@@ -39,18 +39,3 @@ class Concepts:
         loadings[:, 0].clamp_(min=LEAST_MEAN_SLOPE)
         unit = loadings[:, :1] * KNOT_SPACING
         return cls(loadings / unit, Links(links.concept, links.share / unit), share_right)
-
-    def mastery(self, states: States, concepts: Tensor) -> tuple[Tensor, Tensor]:
-        """Its posterior mean and standard deviation, each (learners, concepts), by Gauss-Hermite quadrature."""
-        nodes, weights = self.loadings.new_tensor(NODES), self.loadings.new_tensor(NODE_WEIGHTS)
-        shape, moments = (len(states.mean), len(concepts)), []
-        for pair in torch.arange(shape[0] * shape[1], device=nodes.device).split(MOST_PAIRS):
-            concept = concepts.take(pair % shape[1])
-            found = states.project(pair // shape[1], self.loadings.index_select(0, concept), self.links.take(concept))
-            place = (found.mean[:, None] + found.variance.sqrt()[:, None] * nodes + KNOTS // 2).clamp_(0, LAST_PLACE)
-            below = place.long() + concept[:, None] * KNOTS
-            share = self.share_right.take(below).lerp_(self.share_right.take(below + 1), place.frac())
-            mean = share @ weights
-            moments.append(torch.stack([mean, ((share - mean[:, None]).square() @ weights).sqrt()]))
-        mastery, error = torch.cat(moments, dim=1).view(2, *shape)
-        return mastery, error
