@@ -1,5 +1,6 @@
-"""A thread that lasts as long as a block."""
+"""Work that runs beside the serving of requests."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,3 +18,8 @@ def in_background(
     finally:
         stop.set()
         thread.join(timeout)
+
+
+def give_way() -> None:
+    """Lowers this thread's priority, and that of those that it starts, so that the server's requests come first."""
+    os.nice(19)

@@ -4,7 +4,7 @@ import logging
 import sys
 from contextvars import ContextVar
 
-from pythonjsonlogger.json import JsonFormatter
+from pythonjsonlogger.orjson import OrjsonFormatter
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -17,7 +17,7 @@ def set_up(format: str) -> None:
     else:
         names = {"levelname": "level", "name": "logger"}
         handler.setFormatter(
-            JsonFormatter(["levelname", "name", "process", "message"], rename_fields=names, timestamp=True)
+            OrjsonFormatter(["levelname", "name", "process", "message"], rename_fields=names, timestamp=True)
         )
     handler.addFilter(_with_request_id)
     logging.basicConfig(handlers=[handler])

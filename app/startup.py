@@ -21,6 +21,7 @@ def running() -> Iterator[Settings]:
     """Sets up logging, gives the settings, and turns what the operator can mend into a message and an exit status."""
     # By default torch's idle threads spin, which on shared cores starves other processes and each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ["PYTHONSAFEPATH"] = "1"  # -P, for the processes that multiprocessing starts
     try:
         settings = _settings()
         logs.set_up(settings.log_format)

@@ -23,7 +23,10 @@ def with_ids(cohort: Simulation, count: int) -> list[dict[str, object]]:
 def pairs(cohort: Simulation, count: int) -> list[dict[str, object]]:
     """Ten exercises for each of some learners."""
     draw, log = random.Random(0), cohort.log
-    return [{"learner_id": log.learner_ids[n // 10 % len(log.learner_ids)], "exercise_id": draw.choice(log.exercise_ids)} for n in range(count)]
+    return [
+        {"learner_id": log.learner_ids[n // 10 % len(log.learner_ids)], "exercise_id": draw.choice(log.exercise_ids)}
+        for n in range(count)
+    ]
 
 
 def one_by_one(path: str, model: str, learners: list[dict[str, object]]) -> Callable[[], Calls]:

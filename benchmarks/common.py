@@ -121,4 +121,4 @@ def peak_memory(*pids: int) -> Iterator[list[int]]:
 
 def percentiles(seconds: Sequence[float]) -> str:
     """The median and the 99th percentile."""
-    return "{:.1f} / {:.0f} ms".format(*np.percentile(seconds, [50, 99]) * 1e3)
+    return "{:.1f} / {:.1f} ms".format(*np.percentile(seconds, [50, 99]) * 1e3)

@@ -1,67 +1,90 @@
-"""A large CSV upload beside a bare DuckDB read of it, and how other calls fare meanwhile."""
+"""A large upload beside a bare DuckDB read of it, and how diagnoses fare during one while a job trains."""
 
+import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
+import psutil
+
 from app.core.cognitive.simulation import simulate
-from benchmarks import common
-from benchmarks.common import PISA_2018, fastest, peak_memory, percentiles
-from tests.support.servers import running_postgres
-from tests.support.service import Service, unique
+from benchmarks import calls, common, load, stores
+from benchmarks.common import PISA_2018, against, fastest, peak_memory
+from tests.support.service import ADMIN_KEY, Service, unique
 
-EVENT = [{"learner_id": "u001", "exercise_id": "e01", "correct": 1}]
-
-
-def upload(service: Service, path: Path) -> None:
-    with path.open("rb") as file:
-        service.call("POST", f"/datasets/{unique()}/responses", content=iter(lambda: file.read(1 << 20), b""))
+PAUSE = 0.005
 
 
-def measure(service: Service, path: Path) -> tuple[float, int, list[float], list[float]]:
-    """Ten times a second during the upload, one diagnosis and one single-event upload are timed."""
-    diagnoses, events = [], []
-    with peak_memory(service.process.pid) as peak, ThreadPoolExecutor() as pool:
-        running = pool.submit(fastest, lambda: upload(service, path), 1)
-        while not running.done():
-            diagnoses.append(fastest(lambda: service.diagnose("small", learner_id="u001"), 1)[0])
-            events.append(fastest(lambda: service.call("POST", "/datasets/small/responses", EVENT), 1)[0])
-            time.sleep(0.1)
-    return running.result()[0], max(peak), diagnoses, events
+def start_upload(service: Service, path: Path, dataset: str) -> subprocess.Popen[bytes]:
+    """By a client that gives way, as one on another machine takes nothing from the server's."""
+    request = ["-H", f"Authorization: Bearer {ADMIN_KEY}", "-X", "POST", f"{service.url}/datasets/{dataset}/responses"]
+    command = ["nice", "-n", "19", "curl", "--fail", "-sS", "--noproxy", "*", "-T", path, *request]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
 
-def rows(folder: Path, peers: str, postgres_url: str) -> Iterator[list[object]]:
-    files = {share: folder / f"{share}.csv" for share in (10, 1)}
-    for share, path in files.items():
-        path.write_bytes(common.as_csv(simulate(PISA_2018[0] // share, PISA_2018[1], 32).log))
-    for store, url in (("SQLite", None), ("PostgreSQL", postgres_url)):
-        with tempfile.TemporaryDirectory() as home, Service(home, database_url=url) as service:
-            service.run_job(
-                "pipeline", dataset=service.upload(simulate(500, 40, 20), "small"), model="small", backbone="irt"
-            )
-            for share, path in files.items():
-                theirs = common.run_peer(peers, "read_duckdb.py", str(path))
-                ours, memory, diagnoses, events = measure(service, path)
-                times = f"{theirs:.2f} s", f"{ours:.2f} s ({ours / theirs:.1f}x)"
-                yield [
-                    store,
-                    f"{PISA_2018[0] // share * 32:,}",
-                    *times,
-                    f"{memory / 1e9:.2f} GB",
-                    percentiles(diagnoses),
-                    percentiles(events),
-                ]
+def upload(service: Service, path: Path, dataset: str) -> tuple[float, int]:
+    """Its time, and the peak memory of the server and its helpers, but for the worker."""
+    server = psutil.Process(service.process.pid)
+    with peak_memory(server.pid, *(one.pid for one in server.children() if one != service.worker())) as peak:
+        seconds, status = fastest(lambda: start_upload(service, path, dataset).wait(), 1)
+    assert status == 0
+    return seconds, max(peak)
 
 
-def main() -> None:
-    options = common.arguments(__doc__).parse_args()
-    common.print_machine()
-    header = ["Store", "Responses", "DuckDB", "Upload", "Server's peak memory", "`/diagnose`, p50 / p99", "One event"]
-    with tempfile.TemporaryDirectory() as folder, running_postgres(durable=True) as postgres:
-        common.print_table(header, rows(Path(folder), options.peers, postgres.new_database()))
+def while_busy(service: Service, path: Path, probe: Callable[[Callable[[], bool]], list[float]]) -> list[float]:
+    """Jobs on the dataset `large` follow one another for as long as the upload lasts."""
+    request = {"kind": "pipeline", "dataset": "large", "backbone": "irt"}
+    jobs = [service.call("POST", "/jobs", request | {"model": unique()}) for _ in range(4)]
+    sending = start_upload(service, path, unique())
+    seconds = probe(lambda: sending.poll() is not None)
+    ended = [service.call("POST", f"/jobs/{job['id']}/cancel")["status"] for job in reversed(jobs)]
+    assert (sending.returncode, ended[0]) == (0, "cancelled")
+    return seconds
 
 
-if __name__ == "__main__":
-    main()
+def latencies(service: Service, store: str, path: Path) -> Iterator[list[object]]:
+    cohort = simulate(5000, 244, 30, concepts=9, concept_spread=0.7)
+    stores.upload(service, "m", cohort)
+    service.run_job("pipeline", dataset="m", model="m")
+    key = stores.key_for(service, "diagnose")
+    kinds = {"30 inline responses": calls.with_responses(cohort, 200), "`learner_id`": calls.with_ids(cohort, 200)}
+    in_turn = [one for pair in zip(*kinds.values(), strict=True) for one in pair]
+
+    def probe(over: Callable[[], bool]) -> list[float]:
+        return load.run(
+            service.port, key, calls.one_by_one("/diagnose", "m", in_turn), over, connections=1, pause=PAUSE
+        )
+
+    probe(load.after(1))
+    idle, busy = probe(load.after(10)), while_busy(service, path, probe)
+    for first, kind in enumerate(kinds):
+        own = idle[first::2], busy[first::2]
+        ratio = np.percentile(own[1], 99) / np.percentile(own[0], 99)
+        yield [store, kind, *map(common.percentiles, own), f"{max(own[1]) * 1e3:.0f} ms", against(ratio, most=5)]
+
+
+def section(options: Namespace) -> Iterator[str]:
+    uploads, waits = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        files = {learners: Path(folder, f"{learners}.csv") for learners in (PISA_2018[0] // 10, PISA_2018[0])}
+        for learners, path in files.items():
+            path.write_bytes(common.as_csv(simulate(learners, PISA_2018[1], 32).log))
+        for store in stores.STORES:
+            with stores.service_on(store) as service:
+                start_upload(service, next(iter(files.values())), unique()).wait()  # starts the process for uploads
+                for (learners, path), dataset in zip(files.items(), ("small", "large"), strict=True):
+                    theirs = common.run_peer(options.peers, "read_duckdb.py", str(path))
+                    ours, memory = upload(service, path, dataset)
+                    times = f"{theirs:.2f} s", f"{ours:.2f} s", f"{ours / theirs:.1f}x as long"
+                    uploads.append([store, f"{learners * 32:,}", *times, f"{memory / 1e9:.2f} GB"])
+                waits += latencies(service, store, path)
+    yield "## Large uploads"
+    yield "DuckDB only reads the CSV into a table, and wins. The upload also sends, checks, packs and stores it."
+    yield common.table(["Store", "Responses", "DuckDB", "Upload", "Ratio", "Server's peak memory"], uploads)
+    yield (
+        f"One client calls `/diagnose` with {PAUSE * 1e3:.0f} ms between calls: on an idle service, and then while the "
+        "larger file is uploaded and pipelines train on as much. The target is a p99 within five times the idle one."
+    )
+    yield common.table(["Store", "Evidence", "Idle, p50 / p99", "Busy, p50 / p99", "Longest", "Busy p99 / idle"], waits)

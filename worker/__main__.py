@@ -2,9 +2,12 @@
 
 import sys
 
+from app.background import give_way
 from app.startup import running
 
 with running() as settings:
+    if supervised := "--supervised" in sys.argv:
+        give_way()
     from worker.main import work
 
-    work(settings, supervised="--supervised" in sys.argv)
+    work(settings, supervised=supervised)

@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from app.api.monitoring import Observed, make_registry
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
@@ -27,8 +29,10 @@ from app.api.routes import (
     sessions,
     subjects,
 )
+from app.api.short_cut import ShortCut
 from app.api.state import State
 from app.services.reconciler import reconciling
+from app.services.serving_requests import DiagnoseRequest
 
 DESCRIPTION = """
 Fair learner modelling that never asks for a sensitive attribute. Upload a response log, run a `pipeline` job, and call
@@ -58,7 +62,9 @@ MODULES = (
 
 def create_app(state: State) -> ASGIApp:
     """The store must be migrated already."""
-    torch.set_num_threads(1)  # requests are small and many, and the other cores are the worker's
+    # Requests are small and many, and the other cores are the worker's.
+    torch.set_num_threads(1)
+    threadpool_limits(1, "blas")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -82,8 +88,9 @@ def create_app(state: State) -> ASGIApp:
     for module in MODULES:
         app.include_router(module.router)
     _complete(app.openapi())
+    frequent = next(one for one in serving.router.routes if isinstance(one, APIRoute) and one.name == "diagnose")
     # Outside FastAPI's own middleware, so that it also sees the answer to an unhandled error.
-    return Observed(app, app.state.metrics)
+    return Observed(ShortCut(app, frequent, DiagnoseRequest), app.state.metrics)
 
 
 def _complete(document: dict[str, Any]) -> None:

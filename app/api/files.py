@@ -1,7 +1,7 @@
 """Bodies that are files."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 from urllib.parse import quote
@@ -17,6 +17,7 @@ from app.tables.files import GZIP, PARQUET, ZIP
 T = TypeVar("T")
 
 SMALL_BYTES = 1 << 20
+PACKING = 64
 
 
 def file_body(csv: str, objects: list[dict[str, object]]) -> dict[str, Any]:
@@ -31,8 +32,9 @@ def file_body(csv: str, objects: list[dict[str, object]]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "description": description, "content": content}}
 
 
-async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
-    """Calls `use` in a thread, on the body or on the one file of a multipart body.
+@asynccontextmanager
+async def received(request: Request) -> AsyncIterator[IO[bytes]]:
+    """The body, or the one file of a multipart body.
 
     A large body waits in a temporary file that has no name, so not even a crash leaves a copy.
     """
@@ -43,25 +45,36 @@ async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
                 raise UnreadableFileError(
                     "Send one file and no other field, as with `curl -F file=@FILE`. Options go in the query."
                 )
-            return await _run(request, use, parts[0].file)
+            yield parts[0].file
+        return
     with SpooledTemporaryFile(SMALL_BYTES) as file:
-        pending = bytearray()
+        pending = list[bytes]()
         async for chunk in request.stream():
-            pending += chunk
-            if len(pending) > 4 * SMALL_BYTES:  # a thread for each chunk would cost more than the writing
-                await to_thread.run_sync(file.write, pending)
+            pending.append(chunk)
+            if sum(map(len, pending)) > SMALL_BYTES:  # a thread for each chunk would cost more than the writing
+                await to_thread.run_sync(file.writelines, pending)
                 pending.clear()
-        file.write(pending)
-        return await _run(request, use, file)
+        file.writelines(pending)
+        large = file.tell() > SMALL_BYTES
+        yield file
+        if large:  # giving its pages back would hold up the loop
+            await to_thread.run_sync(file.close)
 
 
-async def _run(request: Request, use: Callable[[IO[bytes]], T], file: IO[bytes]) -> T:
+def likely_bytes(file: IO[bytes]) -> int:
+    """Once it is unpacked. This leaves the file at its start."""
     size = file.seek(0, 2)
     file.seek(0)
-    # These can unpack to a thousand times their size.
-    large = size > (SMALL_BYTES // 64 if file.read(4).startswith((GZIP, ZIP, PARQUET)) else SMALL_BYTES)
+    packed = file.read(4).startswith((GZIP, ZIP, PARQUET))
     file.seek(0)
-    return await to_thread.run_sync(partial(use, file), limiter=state_of(request).large_work if large else None)
+    return size * PACKING if packed else size
+
+
+async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
+    """Calls `use` on the file that was received, in a thread."""
+    async with received(request) as file:
+        limiter = state_of(request).large_work if likely_bytes(file) > SMALL_BYTES else None
+        return await to_thread.run_sync(use, file, limiter=limiter)
 
 
 def download(name: str) -> dict[str, str]:

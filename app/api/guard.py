@@ -23,6 +23,20 @@ def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:
     return {"security": [{"key": [scope]} for scope in scopes], **extra}
 
 
+def scopes_of(route: APIRoute) -> list[Scope]:
+    return [requirement["key"][0] for requirement in (route.openapi_extra or {})["security"]]
+
+
+async def admit(request: Request, wanted: list[Scope]) -> None:
+    """Makes the holder of the request's key the caller, if they have any of the scopes."""
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    holder = await state_of(request).admit(secret.strip() if scheme.lower() == "bearer" else "")
+    request.scope["fairdiag.key_id"] = holder.key_id
+    if holder.scopes.isdisjoint(wanted):
+        raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
+    caller.set(holder)
+
+
 class BoundedRequest(Request):
     limit = MAX_JSON_BYTES
 
@@ -34,8 +48,10 @@ class BoundedRequest(Request):
             yield chunk
 
     async def json(self) -> Any:
+        if not (body := await self.body()):
+            raise InvalidRequestError("The body is empty, and JSON is required.")
         try:
-            return _DECODER.decode((await self.body()).decode("utf-8-sig"))
+            return _DECODER.decode(body.decode("utf-8-sig"))
         except json.JSONDecodeError as error:
             raise InvalidRequestError(
                 f"The body is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}."
@@ -53,23 +69,18 @@ class BoundedRequest(Request):
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        wanted = [requirement["key"][0] for requirement in (self.openapi_extra or {})["security"]]
+        wanted = scopes_of(self)
         takes_json = self.body_field is not None
 
         async def guarded(request: Request) -> Response:
-            state = state_of(request)
-            scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-            scope, holder = request.scope, await state.admit(secret.strip() if scheme.lower() == "bearer" else "")
-            scope["fairdiag.key_id"] = holder.key_id
-            if holder.scopes.isdisjoint(wanted):
-                raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
-            caller.set(holder)
+            await admit(request, wanted)
+            scope = request.scope
             if takes_json:
                 # It is JSON whatever the client calls it, and `curl -d` calls it a form. No cookie grants access.
                 scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
             bounded = BoundedRequest(scope, request.receive)
             if not takes_json:
-                bounded.limit = state.settings.max_upload_bytes
+                bounded.limit = state_of(request).settings.max_upload_bytes
             try:
                 return await handle(bounded)
             except HTTPException as error:

@@ -24,6 +24,15 @@ from app.problems import (
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 5
+HANDLED = (
+    ProblemError,
+    UnsuitableDataError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    exc.OperationalError,
+    exc.TimeoutError,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -36,20 +45,11 @@ class Problem(BaseModel):
 
 
 def install_handlers(app: FastAPI) -> None:
-    handled = (
-        ProblemError,
-        UnsuitableDataError,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-        exc.OperationalError,
-        exc.TimeoutError,
-    )
-    for kind in (*handled, Exception):
-        app.add_exception_handler(kind, _answer)
+    for kind in (*HANDLED, Exception):
+        app.add_exception_handler(kind, answer_error)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+async def answer_error(request: Request, error: Exception) -> JSONResponse:
     problem = _as_problem(error)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if problem.status == 401:

@@ -15,10 +15,12 @@ from limits.storage import MemoryStorage
 from limits.strategies import SlidingWindowCounterRateLimiter
 from sqlalchemy import Connection
 
+from app.api.together import Together
 from app.problems import RateLimitedError, UnauthenticatedError
 from app.services import keys
 from app.services.access import Caller
-from app.services.loaded import LoadedVersions
+from app.services.apart import Apart
+from app.services.loaded import Loaded, LoadedVersions
 from app.services.queue import Queue
 from app.settings import Settings
 from app.storage.database import Database
@@ -35,6 +37,7 @@ class State:
         self.queue = Queue(settings)
         self.versions = LoadedVersions(database, settings.loaded_versions)
         self.large_work = CapacityLimiter(1)  # each large upload or comparison takes gigabytes
+        self.together, self.apart = Together(), Apart(settings)
         self.stopping = stopping  # once set, requests that wait for a job answer at once
         self._admin_digest = keys.digest(admin_key)
         self._holders: TTLCache[str, Caller] = TTLCache(4096, KEY_SECONDS)
@@ -57,6 +60,9 @@ class State:
             raise RateLimitedError(f"This key is limited to {rate:,} requests a minute. Wait, and send fewer.")
         return holder
 
+    async def version(self, reference: str) -> Loaded:
+        return self.versions.at_hand(reference) or await self.together.run(self._look_up, reference, item=None)
+
     def forget_keys(self) -> None:
         """A new cache, so that a look-up which began earlier cannot put a revoked key back."""
         self._holders = TTLCache(4096, KEY_SECONDS)
@@ -67,6 +73,9 @@ class State:
         with self.database.write() as connection:
             yield connection
         self.versions.forget_names()
+
+    def _look_up(self, reference: str, askers: list[None]) -> list[Loaded]:
+        return [self.versions.get(reference)] * len(askers)
 
     def _stored_holder(self, digest: str) -> Caller | None:
         with self.database.read() as connection:

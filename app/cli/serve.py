@@ -46,8 +46,11 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
         logger.info("Serving on %s, with docs at %s/docs. The admin key is %s", url, url, key_in_shell)
         if demo:
             threading.Thread(target=run_demo, args=(url, admin_key, key_in_shell), daemon=True).start()
-        config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=20)
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, ws="none", server_header=False, timeout_graceful_shutdown=20
+        )
         gc.freeze()  # or each full collection walks all of torch's objects while requests wait
+        gc.set_threshold(100_000)  # a batch's many objects form no cycles, and walking them took a third of its time
         if not stop.is_set():
             _Server(config, stop).run([listener])
     logger.info("Stopped")

@@ -5,8 +5,10 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from multiprocessing.reduction import DupFd
 from typing import Any, TypeVar
@@ -25,7 +27,7 @@ Store = Callable[[Database, list[Upload[Any]]], list[T]]
 
 
 class Apart:
-    """The process starts with the first upload, and again after one that killed it. It takes one at a time."""
+    """The process starts with the first upload, and again if it has died. It takes one at a time."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -33,17 +35,22 @@ class Apart:
 
     def run(self, store: Store[T], upload: Upload[Any]) -> T:
         """The file has no name, so its descriptor is what travels."""
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
         upload.file.flush()
         bare, descriptor = replace(upload, file=BytesIO()), DupFd(upload.file.fileno())
         try:
-            return self._pool.submit(_run, store, bare, descriptor, self._settings, caller.get()).result()
+            return self._submit(partial(_run, store, bare, descriptor, self._settings, caller.get())).result()
         except BrokenExecutor:
-            self._pool = None
             raise InternalError(
                 "The process that stores large uploads died, perhaps for want of memory. Send the file again with an "
                 "Idempotency-Key, or in parts."
             ) from None
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        if self._pool is not None:
+            with suppress(BrokenExecutor):
+                return self._pool.submit(work)
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
+        return self._pool.submit(work)
 
 
 def _prepare() -> None:

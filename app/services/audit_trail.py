@@ -26,6 +26,8 @@ Action = Literal[
     "revoke-key",
 ]
 
+_RECORD = insert(audit_events)
+
 
 class Event(BaseModel):
     id: int
@@ -51,9 +53,7 @@ def record(
     """In the transaction of the change itself."""
     asking = access.caller.get()
     who = {"key_id": asking.key_id, "key_name": asking.name, "request_id": request_id.get()}
-    connection.execute(
-        insert(audit_events), {"action": action, "dataset": dataset, "model": model, "details": details, **who}
-    )
+    connection.execute(_RECORD, {"action": action, "dataset": dataset, "model": model, "details": details, **who})
 
 
 def list_events(connection: Connection, query: TrailQuery) -> Page[Event]:

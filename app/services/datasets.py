@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, RowMapping, func, select
+from sqlalchemy import Connection, RowMapping, bindparam, func, select
 
 from app.problems import NotFoundError
 from app.services import access
@@ -19,11 +19,14 @@ from app.storage.schema import (
     uploaded_packs,
     uploads,
 )
+from app.tables.q_matrix import Pairs
 
 Kind = Literal["responses", "records"]
 
 
 _VISIBLE = select(datasets).where(datasets.c.name.is_not(None), datasets.c.sequence > 0)
+_NAMED = _VISIBLE.where(datasets.c.name == bindparam("dataset"))
+_LOCKED = _NAMED.with_for_update(key_share=True)
 
 
 class Dataset(BaseModel):
@@ -38,6 +41,10 @@ class Dataset(BaseModel):
 class QMatrixSize(BaseModel):
     exercises: int
     concepts: int
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "QMatrixSize":
+        return QMatrixSize(exercises=len({name for name, _ in pairs}), concepts=len({name for _, name in pairs}))
 
 
 class DatasetDetail(Dataset):
@@ -61,8 +68,7 @@ class StoredUpload(BaseModel):
 def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapping | None:
     """With `lock`, uploads, erasures, deletions and new jobs take turns."""
     access.check(dataset=name)
-    query = _VISIBLE.where(datasets.c.name == name)
-    return connection.execute(query.with_for_update(key_share=True) if lock else query).mappings().first()
+    return connection.execute(_LOCKED if lock else _NAMED, {"dataset": name}).mappings().first()
 
 
 def find_dataset(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
@@ -93,20 +99,29 @@ def describe_dataset(connection: Connection, name: str) -> DatasetDetail:
     counts = {
         "learners": connection.scalar(select(func.count()).select_from(learners.subquery())),
         "exercises": len(packs.published_exercises(connection, row["id"])),
-        "q_matrix": _q_matrix(connection, row["id"], row["sequence"]),
+        "q_matrix": QMatrixSize.of(pairs) if (pairs := q_pairs(connection, row["id"], row["sequence"])) else None,
     }
     return DatasetDetail.model_validate({**row, **counts})
 
 
-def q_pairs(connection: Connection, dataset_id: int, sequence: int) -> list[tuple[str, str]]:
-    """The (exercise id, concept id) pairs of the Q-matrix as it stood at a sequence number."""
-    row = _q_matrix(connection, dataset_id, sequence)
-    return [] if row is None else [(e, c) for e, c in json.loads(blobs.get(connection, q_matrix_chunks, row["id"]))]
+def q_pairs(connection: Connection, dataset_id: int, sequence: int) -> Pairs:
+    """The (exercise id, concept id) pairs as they stood at a sequence number.
 
-
-def _q_matrix(connection: Connection, dataset_id: int, sequence: int) -> RowMapping | None:
-    query = select(q_matrices).where(q_matrices.c.dataset_id == dataset_id, q_matrices.c.sequence <= sequence)
-    return connection.execute(query.order_by(q_matrices.c.sequence.desc()).limit(1)).mappings().first()
+    They are those of the last Q-matrix and, for each exercise that it lacks, of the first later upload that gave any.
+    """
+    matrices = select(q_matrices).where(q_matrices.c.dataset_id == dataset_id, q_matrices.c.sequence <= sequence)
+    last = connection.execute(matrices.order_by(q_matrices.c.sequence.desc()).limit(1)).first()
+    later = select(uploads.c.concepts).where(
+        uploads.c.dataset_id == dataset_id,
+        uploads.c.sequence.between(last.sequence if last else 0, sequence),
+        uploads.c.concepts.is_not(None),
+    )
+    first = json.loads(blobs.get(connection, q_matrix_chunks, last.id)) if last else []
+    pairs, tagged = Pairs(), set[str]()
+    for given in (first, *connection.scalars(later.order_by(uploads.c.sequence))):
+        pairs += [(exercise, concept) for exercise, concept in given if exercise not in tagged]
+        tagged.update(exercise for exercise, _ in given)
+    return pairs
 
 
 def list_uploads(connection: Connection, name: str, paging: Paging) -> Page[StoredUpload]:

@@ -1,15 +1,19 @@
 """Versions in memory, and which of them each name stands for."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import RowMapping
 
+from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.tabular.scoring import Scorer as RecordScorer
 from app.problems import InvalidRequestError
 from app.services import access, registry
+from app.services.cognitive.adaptive_settings import keyed_test
 from app.services.cognitive.scorer import ResponseScorer
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
@@ -17,9 +21,10 @@ from app.services.registry import Draft
 from app.storage.database import Database
 
 NAME_SECONDS = 1.0  # how long another replica's change of an alias can go unseen
+TESTS_KEPT = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loaded:
     """A version that is ready to serve."""
 
@@ -43,6 +48,11 @@ class Loaded:
         if not isinstance(self.scorer, ResponseScorer):
             raise InvalidRequestError(f"Model `{self.model}` is for records. Send it `records` with POST /predict.")
         return self.scorer
+
+    @cached_property
+    def test(self) -> Callable[[bytes], tuple[AdaptiveTest, str]]:
+        """`keyed_test`, remembered: checking a test's quotas can take longer than its step."""
+        return lru_cache(TESTS_KEPT)(partial(keyed_test, self.responses))
 
     @property
     def records(self) -> RecordScorer:

@@ -3,7 +3,17 @@
 from datetime import datetime
 from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator, with_config
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+    with_config,
+)
+from pydantic_core import core_schema as core
 from typing_extensions import TypedDict
 
 from app.core.cognitive.recommendation import DEFAULT_TARGET
@@ -15,9 +25,14 @@ MAX_RESPONSES = 100_000
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=NO_NUL)]
-# The API's parser keeps fractions as text, and pandas writes 1.0 for 1.
-_WHOLE = BeforeValidator(lambda value: value[0] if value in ("0.0", "1.0") else value)
-Correct = Annotated[bool, _WHOLE, Field(description="true or false, or 1 or 0.")]
+# The API's parser keeps fractions as text, and pandas writes 1.0 for 1. Python is too slow to mend each.
+_WHOLE = core.chain_schema([core.literal_schema(["0.0", "1.0"]), core.float_schema(), core.bool_schema()])
+_BOOLEAN = core.union_schema([core.bool_schema(), _WHOLE], mode="left_to_right", custom_error_type="bool_parsing")
+Correct = Annotated[
+    bool,
+    GetPydanticSchema(lambda *_: {**_BOOLEAN}),
+    WithJsonSchema({"type": "boolean", "description": "true or false, or 1 or 0."}),
+]
 Reference = Annotated[
     str,
     Field(

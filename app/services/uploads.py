@@ -1,15 +1,16 @@
 """Uploads. Each is all or nothing, and a large one never holds the database's writer for long."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import IO, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, Table, insert, select, update
+from sqlalchemy import Connection, RowMapping, Table, bindparam, func, insert, select, update
 
+from app.logs import request_id
 from app.problems import ConflictError, ForbiddenError
-from app.services import audit_trail
+from app.services import access, audit_trail
 from app.services import datasets as dataset_service
 from app.services.datasets import Kind
 from app.storage.database import Database, insert_many, insert_missing
@@ -25,21 +26,41 @@ class Receipt(BaseModel):
     ignored_columns: list[str] = Field(description="Columns that were dropped before anything was stored.")
 
 
+class Trial(BaseModel):
+    dry_run: bool = Field(False, description="Answers 200 with how the file would be read, and stores nothing.")
+
+
 R = TypeVar("R", bound=Receipt)
+Options = TypeVar("Options", bound=Trial)
 Batches = Iterable[list[tuple[Any, ...]]]
+
+# Building a statement costs several times what running it does, and these run for every logged event.
+_BEGIN = insert(uploads).returning(uploads.c.id)
+_TOUCH = update(uploads).where(uploads.c.id == bindparam("upload"), uploads.c.touched_at.is_not(None))
+_OPEN = select(datasets).where(datasets.c.name == bindparam("dataset")).with_for_update(key_share=True)
+_OPTIONS = select(datasets.c.options).filter_by(id=bindparam("dataset")).with_for_update(key_share=True)
+_SAME_KEY = select(uploads.c.digest, uploads.c.receipt).filter_by(
+    dataset_id=bindparam("dataset"), idempotency_key=bindparam("key")
+)
+_ERASED = select(uploads.c.erased).filter_by(id=bindparam("upload")).scalar_subquery()
+_ADVANCE = (
+    update(datasets)
+    .where(datasets.c.id == bindparam("dataset"), datasets.c.name.is_not(None))
+    .values(sequence=datasets.c.sequence + 1, rows=datasets.c.rows + bindparam("added") - func.coalesce(_ERASED, 0))
+    .returning(datasets.c.sequence)
+)
 
 
 @dataclass(frozen=True)
-class Upload:
+class Upload(Generic[Options]):
     """A file on its way into a dataset."""
 
     dataset: str
     file: IO[bytes]
+    options: Options
     max_bytes: int
     idempotency_key: str | None = None
-    may_manage: bool = True
-    """Whether the caller may create the dataset and change the options that it remembers."""
-    dry_run: bool = False
+    request_id: str | None = field(default_factory=request_id.get)
 
     @property
     def key_digest(self) -> str | None:
@@ -58,127 +79,139 @@ class Content(Generic[R]):
     """What the dataset is to remember in place of what it did when the file was read."""
     digest: Callable[[], str]
     table: Table
-    batches: Callable[[Connection, int, int], Batches]
-    """Takes a connection, the dataset's id and the upload's id, and gives rows for `table` that need no connection."""
-    on_publish: Callable[[Connection, int, int], None] = lambda connection, dataset_id, sequence: None
+    prepare: Callable[[Connection, int], tuple[dict[str, Any], Callable[[int], Batches]]]
+    """From the dataset's id: more columns of the upload's own row, and what gives rows for `table` from its id."""
 
 
-def remembered_options(database: Database, upload: Upload, kind: Kind) -> tuple[dict[str, Any], bool]:
-    """And whether the dataset has rows. Before the file is read, refuses an upload that the dataset cannot take."""
+def may_manage() -> bool:
+    """Whether the caller may create a dataset, and change the options that it remembers and its concepts."""
+    return "train" in access.caller.get().scopes
+
+
+def remembered_options(database: Database, name: str, kind: Kind) -> tuple[dict[str, Any], bool]:
+    """And whether the dataset has rows. Before a file is read, refuses an upload that the dataset cannot take."""
     with database.read() as connection:
-        row = dataset_service.look_up(connection, upload.dataset)
-    _check(row, upload, kind)
+        row = dataset_service.look_up(connection, name)
+    _check(row, name, kind)
     return ({}, False) if row is None else (dict(row["options"]), row["rows"] > 0)
 
 
-def store(database: Database, upload: Upload, content: Content[R]) -> R:
-    """Writes the rows while the upload is pending, and then publishes it under the dataset's next sequence number."""
-    if upload.dry_run:
-        return content.receipt
+def store(
+    database: Database, sent: Sequence[Upload[Options]], read: Callable[[Upload[Options]], Content[R]]
+) -> list[R]:
+    """Small uploads to one dataset in one transaction, or a large one in many. All are dry runs, or none is."""
+    contents, first = [], sent[0]
+    for upload in sent:
+        upload.file.seek(0)
+        contents.append(read(upload))
+    if first.options.dry_run:
+        return [content.receipt for content in contents]
+    if len(sent) == 1 and contents[0].receipt.rows > SMALL_ROWS:
+        return [_store_large(database, first, contents[0])]
+    with database.write() as connection:
+        dataset_id = open_dataset(connection, first.dataset, contents[0].kind)
+        return [store_small(connection, dataset_id, *pair) for pair in zip(sent, contents, strict=True)]
+
+
+def store_small(connection: Connection, dataset_id: int, upload: Upload[Any], content: Content[R]) -> R:
+    """All in the caller's transaction, which has locked the dataset."""
+    digest = content.digest() if upload.idempotency_key else None
+    if earlier := _earlier(connection, dataset_id, upload, digest):
+        return content.receipt.model_validate(earlier)
+    columns, batches = content.prepare(connection, dataset_id)
+    receipt, published = _publish(connection, dataset_id, None, upload, content)
+    for batch in batches(_begin(connection, dataset_id, digest=digest, **columns, **published)):
+        insert_many(connection, content.table, batch)
+    return receipt
+
+
+def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -> R:
+    """Writes the rows while the upload is pending, and then publishes it."""
     digest = content.digest() if upload.idempotency_key else None
     with database.write() as connection:
-        dataset_id = open_dataset(connection, upload, content.kind)
+        dataset_id = open_dataset(connection, upload.dataset, content.kind)
         if earlier := _earlier(connection, dataset_id, upload, digest):
             return content.receipt.model_validate(earlier)
-        if content.receipt.rows <= SMALL_ROWS:
-            return store_small(connection, dataset_id, upload, content, digest)
-        upload_id = _begin(connection, dataset_id, digest)
-        batches = content.batches(connection, dataset_id, upload_id)
+        columns, batches = content.prepare(connection, dataset_id)
+        upload_id = _begin(connection, dataset_id, digest=digest, **columns)
     try:
-        for batch in batches:
+        for batch in batches(upload_id):
             with database.write() as connection:
                 _touch(connection, upload_id)
                 insert_many(connection, content.table, batch)
         with database.write() as connection:
-            return _publish(connection, dataset_id, upload_id, upload, content, digest)
+            connection.execute(_OPTIONS, {"dataset": dataset_id})  # so that two with one idempotency key take turns
+            if earlier := _earlier(connection, dataset_id, upload, digest):
+                _give_up(connection, upload_id)
+                return content.receipt.model_validate(earlier)
+            receipt, published = _publish(connection, dataset_id, upload_id, upload, content)
+            _touch(connection, upload_id, **published)
+            return receipt
     except Exception:
         with database.write() as connection:
             _give_up(connection, upload_id)
         raise
 
 
-def store_small(
-    connection: Connection, dataset_id: int, upload: Upload, content: Content[R], digest: str | None = None
-) -> R:
-    """All in the caller's transaction."""
-    upload_id = _begin(connection, dataset_id, digest)
-    for batch in content.batches(connection, dataset_id, upload_id):
-        insert_many(connection, content.table, batch)
-    return _publish(connection, dataset_id, upload_id, upload, content, digest)
+def _begin(connection: Connection, dataset_id: int, **columns: object) -> int:
+    return int(connection.execute(_BEGIN, {"dataset_id": dataset_id, "touched_at": now(), **columns}).scalar_one())
 
 
-def _begin(connection: Connection, dataset_id: int, digest: str | None) -> int:
-    pending = {"dataset_id": dataset_id, "touched_at": now(), "digest": digest}
-    return int(connection.execute(insert(uploads).returning(uploads.c.id), pending).scalar_one())
-
-
-def _check(row: RowMapping | None, upload: Upload, kind: Kind) -> None:
-    if (row is None or not row["sequence"]) and not upload.may_manage:
-        raise ForbiddenError(
-            f"There is no dataset `{upload.dataset}`, and creating one needs a key with scope `train`."
-        )
+def _check(row: RowMapping | None, name: str, kind: Kind) -> None:
+    if (row is None or not row["sequence"]) and not may_manage():
+        raise ForbiddenError(f"There is no dataset `{name}`, and creating one needs a key with scope `train`.")
     if row is not None and row["kind"] != kind:
-        raise ConflictError(f"Dataset `{upload.dataset}` holds {row['kind']}, not {kind}. Use another name.")
+        raise ConflictError(f"Dataset `{name}` holds {row['kind']}, not {kind}. Use another name.")
 
 
-def open_dataset(connection: Connection, upload: Upload, kind: Kind) -> int:
-    """The dataset's id. A new one stays unseen until something is published in it."""
-    query = select(datasets).where(datasets.c.name == upload.dataset).with_for_update(key_share=True)
-    if (row := connection.execute(query).mappings().first()) is None:
-        insert_missing(connection, datasets, [{"name": upload.dataset, "kind": kind, "options": {}}])
-        row = connection.execute(query).mappings().one()
-    _check(row, upload, kind)
+def open_dataset(connection: Connection, name: str, kind: Kind) -> int:
+    """Locks the dataset, and gives its id. A new one stays unseen until something is published in it."""
+    if (row := connection.execute(_OPEN, {"dataset": name}).mappings().first()) is None:
+        insert_missing(connection, datasets, [{"name": name, "kind": kind, "options": {}}])
+        row = connection.execute(_OPEN, {"dataset": name}).mappings().one()
+    _check(row, name, kind)
     return int(row["id"])
 
 
-def _earlier(connection: Connection, dataset_id: int, upload: Upload, digest: str | None) -> Any:
+def _earlier(connection: Connection, dataset_id: int, upload: Upload[Any], digest: str | None) -> Any:
     """The receipt of the upload that had the same idempotency key, if there is one."""
     if digest is None:
         return None
-    same = (uploads.c.dataset_id == dataset_id) & (uploads.c.idempotency_key == upload.key_digest)
-    row = connection.execute(select(uploads).where(same)).first()
+    row = connection.execute(_SAME_KEY, {"dataset": dataset_id, "key": upload.key_digest}).first()
     if row is not None and row.digest not in (None, digest):
         raise ConflictError("That Idempotency-Key was used for other rows in this dataset. Give each upload its own.")
     return row and row.receipt
 
 
 def _publish(
-    connection: Connection, dataset_id: int, upload_id: int, upload: Upload, content: Content[R], digest: str | None
-) -> R:
-    # The lock makes two uploads with one idempotency key take turns.
-    current = connection.scalar(select(datasets.c.options).filter_by(id=dataset_id).with_for_update(key_share=True))
-    if earlier := _earlier(connection, dataset_id, upload, digest):
-        _give_up(connection, upload_id)
-        return content.receipt.model_validate(earlier)
+    connection: Connection, dataset_id: int, pending_id: int | None, upload: Upload[Any], content: Content[R]
+) -> tuple[R, dict[str, Any]]:
+    """Counts the upload into its dataset. Gives its receipt, and the columns of its own row that make it seen."""
     options = {} if content.options == content.remembered else {"options": content.options}
-    if options and current not in (content.remembered, content.options):
+    if options and connection.scalar(_OPTIONS, {"dataset": dataset_id}) not in (content.remembered, content.options):
         raise ConflictError(
             "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
         )
-    erased = select(uploads.c.erased).filter_by(id=upload_id).scalar_subquery()
-    sequence = advance(connection, dataset_id, rows=datasets.c.rows + content.receipt.rows - erased, **options)
-    content.on_publish(connection, dataset_id, sequence)
+    sequence = advance(connection, dataset_id, added=content.receipt.rows, upload=pending_id, **options)
+    request_id.set(upload.request_id)
     audit_trail.record(connection, "upload", dataset=upload.dataset, upload=sequence, rows=content.receipt.rows)
     receipt = content.receipt.model_copy(update={"upload": sequence})
     published = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
-    _touch(connection, upload_id, idempotency_key=upload.key_digest, **published, **options)
-    return receipt
+    return receipt, published | options | {"idempotency_key": upload.key_digest}
 
 
-def advance(connection: Connection, dataset_id: int, **changes: object) -> int:
-    """Takes the dataset's next sequence number."""
-    existing = update(datasets).where(datasets.c.id == dataset_id, datasets.c.name.is_not(None))
-    sequence = connection.scalar(
-        existing.values(sequence=datasets.c.sequence + 1, **changes).returning(datasets.c.sequence)
-    )
+def advance(
+    connection: Connection, dataset_id: int, *, added: int = 0, upload: int | None = None, **changes: object
+) -> int:
+    """Takes the dataset's next sequence number, and counts the rows `added`, less any erased while pending."""
+    sequence = connection.scalar(_ADVANCE, {"dataset": dataset_id, "added": added, "upload": upload, **changes})
     if sequence is None:
         raise ConflictError("The dataset was deleted during the upload, and nothing was stored. Send it again.")
     return int(sequence)
 
 
 def _touch(connection: Connection, upload_id: int, **changes: object) -> None:
-    alive = update(uploads).where(uploads.c.id == upload_id, uploads.c.touched_at.is_not(None))
-    if not connection.execute(alive.values(touched_at=now(), **changes)).rowcount:
+    if not connection.execute(_TOUCH, {"upload": upload_id, "touched_at": now(), **changes}).rowcount:
         raise ConflictError("The upload stalled or its dataset was deleted, and nothing was stored. Send it again.")
 
 

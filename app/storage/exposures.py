@@ -1,21 +1,29 @@
 """How many sessions of a test have begun, and how often each exercise was asked in them."""
 
-from sqlalchemy import Connection, select, update
+from collections import Counter
+from collections.abc import Iterable
 
-from app.storage.database import insert_missing
+from sqlalchemy import Connection, bindparam, select
+
+from app.storage.database import insert_into
 from app.storage.schema import exposures
 
-_SESSIONS = ""  # in place of an exercise's id, which is never empty
+SESSIONS = ""  # in place of an exercise's id, which is never empty
+
+_COUNTS = select(exposures.c.exercise_id, exposures.c.times).filter_by(
+    version_id=bindparam("version"), test=bindparam("test")
+)
 
 
 def read(connection: Connection, version_id: int, test: str) -> tuple[int, dict[str, int]]:
-    query = select(exposures.c.exercise_id, exposures.c.times).filter_by(version_id=version_id, test=test)
-    counts = dict(connection.execute(query).all())
-    return counts.pop(_SESSIONS, 0), counts
+    counts = dict(connection.execute(_COUNTS, {"version": version_id, "test": test}).all())
+    return counts.pop(SESSIONS, 0), counts
 
 
-def add(connection: Connection, version_id: int, test: str, exercise_id: str | None, *, begins: bool) -> None:
-    for name in [_SESSIONS] * begins + ([exercise_id] if exercise_id else []):
-        key = {"version_id": version_id, "test": test, "exercise_id": name}
-        insert_missing(connection, exposures, [key | {"times": 0}])
-        connection.execute(update(exposures).filter_by(**key).values(times=exposures.c.times + 1))
+def add(connection: Connection, keys: Iterable[tuple[int, str, str]]) -> None:
+    """One for each version's id, test and exercise's id. They are locked in order, so that replicas cannot deadlock."""
+    if counts := sorted(Counter(keys).items()):
+        insert = insert_into(connection, exposures)
+        summed = {"times": exposures.c.times + insert.excluded.times}
+        rows = [dict(zip(exposures.c.keys(), (*key, times), strict=True)) for key, times in counts]
+        connection.execute(insert.on_conflict_do_update(index_elements=exposures.primary_key, set_=summed), rows)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, select
 
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
@@ -23,22 +23,21 @@ _PACKS = (
 )
 _UP_TO = _PACKS.where(uploads.c.sequence <= bindparam("sequence"))
 _OF_LEARNERS = _PACKS.where(response_packs.c.learner_id.in_(bindparam("learners", expanding=True)))
+_CODES = select(exercises.c.name, exercises.c.id).where(
+    exercises.c.dataset_id == bindparam("dataset"), exercises.c.name.in_(bindparam("names", expanding=True))
+)
 
 
-def exercise_codes(connection: Connection, dataset_id: int, upload_id: int, names: Sequence[str]) -> NDArray[np.int32]:
-    """The code of each of an upload's exercises, made where the dataset has none yet."""
+def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> NDArray[np.int32]:
+    """The code of each exercise, made where the dataset has none yet."""
     codes: dict[str, int] = {}
     for some in batches(names):
-        known = select(exercises.c.name, exercises.c.id).where(
-            exercises.c.dataset_id == dataset_id, exercises.c.name.in_(some)
-        )
-        codes.update(connection.execute(known).all())
+        known = {"dataset": dataset_id, "names": some}
+        codes.update(connection.execute(_CODES, known).all())
         if new := [{"dataset_id": dataset_id, "name": name} for name in some if name not in codes]:
             insert_missing(connection, exercises, new)
-            codes.update(connection.execute(known).all())
-    found = np.array([codes[name] for name in names], "<i4")
-    connection.execute(update(uploads).filter_by(id=upload_id).values(exercises=found.tobytes()))
-    return found
+            codes.update(connection.execute(_CODES, known).all())
+    return np.array([codes[name] for name in names], "<i4")
 
 
 def published_exercises(connection: Connection, dataset_id: int) -> list[int]:

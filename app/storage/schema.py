@@ -111,6 +111,7 @@ uploads = _entity(
     Column("options", JSON(none_as_null=True)),  # what the dataset remembered after it, if it changed that
     Column("erased", Integer, nullable=False, default=0),  # of the receipt's rows
     Column("exercises", LargeBinary),  # the distinct int32 ids from `exercises` that its responses have
+    Column("concepts", JSON(none_as_null=True)),  # the (exercise id, concept id) pairs of its column of concepts
     UniqueConstraint("dataset_id", "idempotency_key"),
 )
 

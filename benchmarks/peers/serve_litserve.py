@@ -10,9 +10,11 @@ import litserve
 import torch
 
 from app.services.bundles import read_bundle
-from app.services.cognitive.diagnoses import diagnose
+from app.services.cognitive.diagnoses import diagnose_each
 from app.services.loaded import Loaded
 from app.services.serving_requests import DiagnoseRequest
+
+BATCHED, FAST_QUEUE = "batched" in sys.argv[4:], "fast-queue" in sys.argv[4:]
 
 
 class Diagnosing(litserve.LitAPI):
@@ -22,9 +24,13 @@ class Diagnosing(litserve.LitAPI):
             self.loaded = Loaded.of(read_bundle(file), "bundle")
 
     def predict(self, request):
-        return diagnose(None, self.loaded, DiagnoseRequest.model_validate(request))
+        learners = [DiagnoseRequest.model_validate(one) for one in (request if BATCHED else [request])]
+        found = diagnose_each(None, self.loaded, None, learners)
+        return found if BATCHED else found[0]
 
 
 if __name__ == "__main__":
-    server = litserve.LitServer(Diagnosing(api_path="/diagnose"), accelerator="cpu", fast_queue=sys.argv[4] == "fast")
+    server = litserve.LitServer(
+        Diagnosing(16 if BATCHED else 1, 0.002 * BATCHED, "/diagnose"), accelerator="cpu", fast_queue=FAST_QUEUE
+    )
     server.run(host="127.0.0.1", port=int(sys.argv[2]), log_level="warning", generate_client_file=False)

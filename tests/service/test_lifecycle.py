@@ -3,12 +3,14 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import psutil
 import pytest
 
 from tests.support.servers import eventually
-from tests.support.service import COMMAND, environment, problem
+from tests.support.service import COMMAND, Service, as_csv, environment, problem
 
 
 def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_cohort):
@@ -70,3 +72,22 @@ def test_a_bad_setting_is_one_line_that_shows_no_secret(tmp_path, settings, word
     assert (run.returncode, run.stderr.count("\n")) == (1, 1)
     assert words in run.stderr
     assert "secret" not in run.stderr
+
+
+def test_the_process_for_large_uploads_is_replaced_when_it_dies_and_ends_with_the_server(tmp_path):
+    large = as_csv((f"learner-{n}", "e", n % 2) for n in range(80_000))
+    with Service(tmp_path, "--no-worker") as service:
+        send = partial(service.client.post, "/datasets/d/responses", headers={"X-Request-ID": "a" * 16})
+        problem(send(content=large + "u,e,7\n"), 422, "Line 80002", "pass_mark")
+        (helper := service.child("--multiprocessing-fork")).suspend()
+        with ThreadPoolExecutor() as pool:
+            sending = pool.submit(send, content=large)
+            assert not wait([sending], timeout=2).done
+            helper.kill()
+        problem(sending.result(), 500, "died")
+        problem(send(content=large, headers=service.key("log")), 403, "`train`")
+        assert send(files={"file": large.encode()}).json()["rows"] == 80_000
+        assert service.call("GET", "/audit-trail?action=upload")["items"][0]["request_id"] == "a" * 16
+        helper = service.child("--multiprocessing-fork")
+        service.process.kill()
+        assert eventually(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)

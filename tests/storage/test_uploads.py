@@ -7,14 +7,14 @@ from sqlalchemy import func, select, update
 
 from app.services import datasets, removal, uploads
 from app.services.cognitive import logs
-from app.services.cognitive.uploads import add_responses
+from app.services.cognitive.uploads import QMatrixQuery, ResponseQuery, add_responses, set_q_matrix
 from app.storage import blobs, schema
-from app.tables.responses import ResponseOptions
 from tests.support.service import as_csv
 
 
 def add(database, text, name="d", **options):
-    return add_responses(database, uploads.Upload(name, io.BytesIO(text.encode()), 10**8), ResponseOptions(**options))
+    upload = uploads.Upload(name, io.BytesIO(text.encode()), ResponseQuery(**options), 10**8)
+    return add_responses(database, [upload])[0]
 
 
 def count(database, table):
@@ -83,3 +83,25 @@ def test_a_blob_of_several_chunks_reads_back(database):
         connection.execute(schema.q_matrices.insert().values(id=1, dataset_id=1, sequence=1, exercises=0, concepts=0))
         blobs.put(connection, schema.q_matrix_chunks, 1, data)
         assert blobs.get(connection, schema.q_matrix_chunks, 1) == data
+
+
+def test_columns_of_concepts_add_to_the_last_q_matrix_without_copying_it(database):
+    def tag(exercise, concept):
+        add(database, as_csv([("u", exercise, 1, concept)], "learner_id,exercise_id,correct,concept_id"))
+
+    def pairs(sequence):
+        with database.read() as connection:
+            return datasets.q_pairs(connection, 1, sequence)
+
+    tag("x", "early")
+    set_q_matrix(database, [uploads.Upload("d", io.BytesIO(b"exercise_id,concept_id\ny,set\n"), QMatrixQuery(), 99)])
+    for exercise, concept in (("y", "ignored"), ("z", "first"), ("z", "second")):
+        tag(exercise, concept)
+    assert [pairs(sequence) for sequence in (1, 3, 5)] == [
+        [("x", "early")],
+        [("y", "set")],
+        [("y", "set"), ("z", "first")],
+    ]
+    assert count(database, schema.q_matrices) == 1
+    removal.take_back(database, "d", 4)
+    assert pairs(5) == [("y", "set"), ("z", "second")]

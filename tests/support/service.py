@@ -86,7 +86,16 @@ class Service:
         self.process.wait()
 
     def worker(self):
-        return eventually(lambda: psutil.Process(self.process.pid).children())[0]
+        return self.child("--supervised")
+
+    def child(self, word):
+        """The server's child process that has this word in its command."""
+
+        def found():
+            with suppress(psutil.NoSuchProcess):
+                return [one for one in psutil.Process(self.process.pid).children() if word in one.cmdline()]
+
+        return eventually(found)[0]
 
     def await_worker(self):
         eventually(lambda: self.log().count("The worker is ready") >= self.log().count("Serving on"))

@@ -1,28 +1,25 @@
 """Datasets, and uploads to them."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import Header, Path, Query, Request, Response
-from pydantic import BaseModel, Field
 
-from app.api.files import file_body, with_file
+from app.api.files import SMALL_BYTES, file_body, likely_bytes, received
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery, example
 from app.api.state import state_of
 from app.services import access, datasets, removal
+from app.services.apart import Store
 from app.services.cognitive import uploads
-from app.services.cognitive.uploads import QMatrixReceipt, ResponsesReceipt
+from app.services.cognitive.uploads import QMatrixQuery, QMatrixReceipt, ResponseQuery, ResponsesReceipt
 from app.services.datasets import Dataset, DatasetDetail, StoredUpload
 from app.services.names import Name
 from app.services.paging import Page
 from app.services.tabular import uploads as record_uploads
-from app.services.tabular.uploads import RecordsReceipt
-from app.services.uploads import Receipt, Upload
-from app.storage.database import Database
-from app.tables.q_matrix import QMatrixOptions
-from app.tables.records import RecordOptions
-from app.tables.responses import ResponseOptions
+from app.services.tabular.uploads import RecordQuery, RecordsReceipt
+from app.services.uploads import R, Receipt, Trial, Upload
 
 router = keyed_router("Datasets")
 
@@ -44,42 +41,23 @@ RECORDS = file_body(
 )
 
 
-class Trial(BaseModel):
-    dry_run: bool = Field(False, description="Answers 200 with how the file would be read, and stores nothing.")
-
-
-class ResponseQuery(ResponseOptions, Trial):
-    pass
-
-
-class QMatrixQuery(QMatrixOptions, Trial):
-    pass
-
-
-class RecordQuery(RecordOptions, Trial):
-    pass
-
-
-Options = TypeVar("Options", ResponseQuery, QMatrixQuery, RecordQuery)
-R = TypeVar("R", bound=Receipt)
+EVENT_BYTES = 1 << 13  # uploads of no more share a transaction
 
 
 async def _upload(
-    add: Callable[[Database, Upload, Options], R],
-    request: Request,
-    response: Response,
-    name: str,
-    query: Options,
-    key: str | None = None,
+    add: Store[R], request: Request, response: Response, name: str, query: Trial, key: str | None = None
 ) -> R:
     access.check(dataset=name)
-    state, may_manage = state_of(request), "train" in access.caller.get().scopes
-    limit = state.settings.max_upload_bytes
+    state = state_of(request)
     if query.dry_run:
         response.status_code = 200
-    return await with_file(
-        request, lambda file: add(state.database, Upload(name, file, limit, key, may_manage, query.dry_run), query)
-    )
+    async with received(request) as file:
+        upload, size = Upload(name, file, query, state.settings.max_upload_bytes, key), likely_bytes(file)
+        if size > SMALL_BYTES:
+            return await to_thread.run_sync(state.apart.run, add, upload, limiter=state.large_work)
+        if size > EVENT_BYTES or query.dry_run or request.method == "PUT":
+            return (await to_thread.run_sync(add, state.database, [upload]))[0]
+        return await state.together.run(add, state.database, item=upload, apart_by=name)
 
 
 def _appending(

@@ -11,6 +11,7 @@ from app.api.parameters import body_examples
 from app.api.state import state_of
 from app.services.answers import Predictions
 from app.services.cognitive import diagnoses, predictions
+from app.services.cognitive.evidence import unknown_learner
 from app.services.loaded import Loaded
 from app.services.serving_requests import BatchRequest, DiagnoseRequest, PredictRequest, RecommendRequest
 from app.services.tabular.predictions import predict_records
@@ -40,10 +41,20 @@ def _route(path: str, summary: str, answer: type) -> Callable[[Callable[..., Any
 async def diagnose(request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE]) -> Response:
     """Any learner, seen in training or not. A response that was logged a moment ago counts."""
     state = state_of(request)
-    loaded = state.versions.at_hand(body.model) if body.learner_id is None else None
-    if loaded and len(body.responses or ()) + len(loaded.responses.concept_ids) <= QUICK:
-        return as_json(diagnoses.diagnose(state.database, loaded, body))
-    return await answer_with(request, body, diagnoses.diagnose)
+    loaded, concepts = await state.version(body.model), None if body.concepts is None else tuple(body.concepts)
+    size = len(body.responses or ()) + len(loaded.responses.concept_ids if concepts is None else concepts)
+    found = await state.together.run(
+        diagnoses.diagnose_each,
+        state.database,
+        loaded,
+        concepts,
+        item=body,
+        apart_by=size > QUICK,
+        in_thread=size > QUICK or body.learner_id is not None,
+    )
+    if found is None:
+        raise unknown_learner(loaded)
+    return as_json(found)
 
 
 @_route("/diagnose/batch", "Diagnose many learners", diagnoses.Diagnoses)
@@ -70,10 +81,10 @@ async def recommend(request: Request, body: Annotated[RecommendRequest, RECOMMEN
 @_route("/predict", "Predict answers or labels", Predictions)
 async def predict(request: Request, body: Annotated[PredictRequest, PREDICT]) -> Response:
     """The chance that each learner gets each exercise right, or that each record is positive, in the order asked."""
+    return await answer_with(request, body, _predictions)
 
-    def work(database: Database, loaded: Loaded, body: PredictRequest) -> Predictions:
-        if body.pairs is None:
-            return predict_records(loaded, body.records or [])
-        return predictions.predict_pairs(database, loaded, body.pairs)
 
-    return await answer_with(request, body, work)
+def _predictions(database: Database, loaded: Loaded, body: PredictRequest) -> Predictions:
+    if body.pairs is None:
+        return predict_records(loaded, body.records or [])
+    return predictions.predict_pairs(database, loaded, body.pairs)

@@ -7,6 +7,7 @@ from fastapi import Path, Request, Response
 from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, body_examples, example
+from app.api.state import state_of
 from app.services.cognitive import sessions
 from app.services.cognitive.session_shapes import (
     Answered,
@@ -42,9 +43,10 @@ async def start_session(request: Request, body: Annotated[SessionRequest, START]
     response_model=SessionState,
     openapi_extra=needs("sessions"),
 )
-def answer_session(state: AppState, id: SessionId, body: Annotated[Answered, ANSWER]) -> Response:
+async def answer_session(request: Request, id: SessionId, body: Annotated[Answered, ANSWER]) -> Response:
     """Sending an answer again changes nothing. Any other answer to an exercise that is not being asked gets 409."""
-    return as_json(sessions.answer(state.database, state.versions, id, body))
+    state, given = state_of(request), sessions.Answering(id, body)
+    return as_json(await state.together.run(sessions.answer, state.database, state.versions, item=given))
 
 
 @router.get("/sessions/{id}", summary="Resume a test", response_model=SessionState, openapi_extra=needs("sessions"))

@@ -1,5 +1,6 @@
 """An adaptive test's settings as users give them, for the API and the command line alike."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from typing import Annotated
 
@@ -80,6 +81,13 @@ class AdaptiveSettings(Request):
             max_exposure=self.max_exposure,
         )
         return AdaptiveTest(scorer, rules)
+
+
+def keyed_test(scorer: Scorer, settings: bytes) -> tuple[AdaptiveTest, str]:
+    """The test whose settings are this JSON, and a key that it shares with those that differ only in exclusions."""
+    parsed = AdaptiveSettings.model_validate_json(settings)
+    shared = parsed.model_dump_json(exclude={"excluded_exercises"})
+    return parsed.on(scorer), hashlib.sha256(shared.encode()).hexdigest()[:32]
 
 
 def answers_of(scorer: Scorer, responses: Iterable[tuple[str, bool]]) -> list[tuple[int, bool]]:

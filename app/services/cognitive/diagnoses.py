@@ -13,7 +13,7 @@ from app.services.answers import Answer, Fair, FairUnavailable, listed, twins
 from app.services.cognitive.evidence import Evidence, gather, unknown_learner
 from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
-from app.services.serving_requests import BatchRequest, DiagnoseRequest
+from app.services.serving_requests import BatchRequest, Learner
 from app.storage.database import Database
 
 MAX_CONCEPT_FIGURES = 1_000_000
@@ -74,23 +74,21 @@ class Summary(Answer):
     concepts: list[ConceptSummary]
 
 
-def diagnose(database: Database, loaded: Loaded, request: DiagnoseRequest) -> Diagnosis:
-    evidence = gather(database, loaded, [request])
-    if not evidence.known[0]:
-        raise unknown_learner(loaded)
-    return describe(loaded, evidence, concept_indexes(loaded, request.concepts))[0]
+def diagnose_each(
+    database: Database, loaded: Loaded, concepts: Sequence[str] | None, learners: Sequence[Learner]
+) -> list[Diagnosis | None]:
+    """In the order asked, with None for an unknown learner."""
+    chosen, evidence = concept_indexes(loaded, concepts), gather(database, loaded, learners)
+    found = zip(describe(loaded, evidence, chosen), evidence.known, strict=True)
+    return [one if known else None for one, known in found]
 
 
 def diagnose_batch(database: Database, loaded: Loaded, request: BatchRequest) -> Diagnoses:
-    """In the order asked. An unknown learner gets an error in their place."""
-    concepts, failure = _batch_concepts(loaded, request), Failure(error=unknown_learner(loaded).document())
-    evidence = gather(database, loaded, request.learners)
-    found = zip(describe(loaded, evidence, concepts), evidence.known, strict=True)
-    return {
-        "model": loaded.model,
-        "version": loaded.version,
-        "diagnoses": [one if known else failure for one, known in found],
-    }
+    """An unknown learner gets an error in their place."""
+    _batch_concepts(loaded, request)
+    found = diagnose_each(database, loaded, request.concepts, request.learners)
+    failure = Failure(error=unknown_learner(loaded).document())
+    return {"model": loaded.model, "version": loaded.version, "diagnoses": [one or failure for one in found]}
 
 
 def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest) -> Summary:

@@ -87,7 +87,7 @@ def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> E
         sent = replace(sent, time=_inline_times(stamps, sent, logged, learners))
     known = [learner.responses is not None or learner.learner_id in ids for learner in learners]
     return Evidence(
-        sent if logged is None else _joined(logged, sent), known, exercises, _rows(database, loaded, learners)
+        sent if logged is None else Attempts.joined([logged, sent]), known, exercises, _rows(database, loaded, learners)
     )
 
 
@@ -107,15 +107,6 @@ def unknown_learner(loaded: Loaded) -> UnknownLearnerError:
     return UnknownLearnerError(
         "No response is logged for that `learner_id` in the version's dataset. Log some, send them in `responses`, "
         'or send `"responses": []` for the prior.'
-    )
-
-
-def _joined(first: Attempts, second: Attempts) -> Attempts:
-    return Attempts(
-        np.concatenate([first.learner, second.learner]),
-        np.concatenate([first.exercise, second.exercise]),
-        np.concatenate([first.correct, second.correct]),
-        None if first.time is None or second.time is None else np.concatenate([first.time, second.time]),
     )
 
 

@@ -1,21 +1,25 @@
 """Adaptive tests that the service keeps. All of a session is in one row, so any replica can continue it."""
 
-import hashlib
 import secrets
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select, update
+import orjson
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from app.core.cognitive.adaptive.step import Step, evidence_of
+from app.core.cognitive.adaptive.step import AdaptiveTest, Position, Step, evidence_of
 from app.core.cognitive.attempts import Attempts
+from app.logs import request_id
 from app.problems import ConflictError, InvalidRequestError, NotFoundError
 from app.services import access, audit_trail
 from app.services.cognitive.adaptive_settings import AdaptiveSettings, answers_of, usage_of
-from app.services.cognitive.diagnoses import concept_indexes, describe
+from app.services.cognitive.diagnoses import Diagnosis, concept_indexes, describe
 from app.services.cognitive.evidence import Evidence, ExerciseIndex, logged_evidence
 from app.services.cognitive.session_shapes import (
     Answered,
@@ -32,17 +36,35 @@ from app.storage.database import Database
 from app.storage.schema import models, now, sessions, versions
 
 Row = Mapping[Any, Any]
+K = TypeVar("K")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _SESSIONS = select(sessions, models.c.name.label("model"), versions.c.version).select_from(
     sessions.join(versions).join(models)
 )
+_WITH_IDS = _SESSIONS.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
+_START = insert(sessions)
+_ANSWER = update(sessions).filter_by(id=bindparam("session"), next_exercise_id=bindparam("asked"))
+_CHANGING = ("answers", "next_exercise_id", "stop_reason", "passed", "pass_probability", "expires_at")
+_TEST_SETTINGS = tuple(AdaptiveSettings.model_fields)
+
+NO_SESSION = "There is no such session. It may have expired or been erased. Start a new one."
+
+
+@dataclass(frozen=True)
+class Answering:
+    session_id: str
+    given: Answered
+    request_id: str | None = field(default_factory=request_id.get)
 
 
 def next_exercise(database: Database, loaded: Loaded, request: NextRequest) -> Progress:
     """The same step as a session's, for callers who keep the state themselves."""
     answers = answers_of(loaded.responses, ((one.exercise_id, one.correct) for one in request.responses))
-    step = request.on(loaded.responses).step(answers, seed=request.seed)
-    return _progress(loaded, _outcome(loaded, step), evidence_of(answers), request.concepts)
+    test, _ = loaded.test(request.model_dump_json(include=set(_TEST_SETTINGS)).encode())
+    outcome = _outcome(loaded, test.step(answers, seed=request.seed))
+    return _progress(loaded, outcome, _diagnoses(loaded, request.concepts, [evidence_of(answers)])[0])
 
 
 def start(database: Database, loaded: Loaded, request: SessionRequest) -> SessionState:
@@ -69,44 +91,67 @@ def start(database: Database, loaded: Loaded, request: SessionRequest) -> Sessio
         "history": history,
         "answers": [],
     }
-    row |= _advance(database, loaded, row)[0]
+    _advance(database, [(row, loaded)])
     try:
         with database.write() as connection:
-            connection.execute(insert(sessions), row)
-            _count_exposure(connection, row)
+            connection.execute(_START, row)
+            exposures.add(connection, _exposures(loaded, row))
     except IntegrityError:
         raise NotFoundError(f"Version {loaded.version} of model `{loaded.model}` was deleted. Name another.") from None
-    return _state(loaded, row)
+    return _states([(row, loaded)])[0]
 
 
-def answer(database: Database, loaded_versions: LoadedVersions, session_id: str, given: Answered) -> SessionState:
-    """An answer that is already stored changes nothing. Of two that race, one is stored."""
-    row, loaded = _open(database, loaded_versions, session_id)
+def answer(database: Database, loaded_versions: LoadedVersions, answers: Sequence[Answering]) -> list[SessionState]:
+    """All in one transaction. An answer that is already stored changes nothing. Of two that race, one is stored."""
+    opened = _open(database, loaded_versions, [one.session_id for one in answers])
+    changed = [(*session, one) for session, one in zip(opened, answers, strict=True) if _take(session[0], one.given)]
+    for (row, _, _), step in zip(changed, _advance(database, [one[:2] for one in changed]), strict=True):
+        row["answers"][-1] |= {
+            "ability": round(step.ability, 6),
+            "ability_standard_error": round(step.standard_error, 6),
+        }
+    if changed and not _store(database, changed):
+        if len(answers) > 1:
+            raise ConflictError("Answers raced.")  # never seen by a caller: each is then tried alone
+        return answer(database, loaded_versions, answers)
+    return _states(opened)
+
+
+def read(database: Database, loaded_versions: LoadedVersions, session_id: str) -> SessionState:
+    return _states(_open(database, loaded_versions, [session_id]))[0]
+
+
+def _take(row: dict[str, Any], given: Answered) -> bool:
+    """Puts an answer in a session's row. False if it is there already."""
     if any((one["exercise_id"], one["correct"]) == (given.exercise_id, given.correct) for one in row["answers"]):
-        return _state(loaded, row)
+        return False
     if reason := _stop_reason(row):
         raise ConflictError(f"The test is over ({reason}), so it takes no answer. Start a new session.")
     if given.exercise_id != row["next_exercise_id"]:
         raise ConflictError("That exercise is not the one being asked. GET the session for its `next_exercise_id`.")
-    answers = [*row["answers"], entry := given.model_dump() | {"answered_at": now().isoformat()}]
-    changes, step = _advance(database, loaded, {**row, "answers": answers})
-    entry |= {"ability": round(step.ability, 6), "ability_standard_error": round(step.standard_error, 6)}
-    changed = {**row, **changes, "answers": answers}
-    unanswered = update(sessions).filter_by(id=session_id, next_exercise_id=given.exercise_id)
+    row["answers"] = [*row["answers"], given.model_dump() | {"answered_at": now().isoformat()}]
+    return True
+
+
+def _store(database: Database, changed: Sequence[tuple[Row, Loaded, Answering]]) -> bool:
+    """False, with nothing stored, if any of the sessions has moved on meanwhile.
+
+    Locks are taken in one order, so that replicas cannot deadlock: datasets, as erasure does, and then sessions.
+    """
+    logged = [one for one in changed if one[0]["settings"]["log_responses"]]
+    values = [
+        {"session": row["id"], "asked": one.given.exercise_id, **{name: row[name] for name in _CHANGING}}
+        for row, _, one in changed
+    ]
     with database.write() as connection:
-        if row["settings"]["log_responses"]:  # first, because erasure too locks the dataset before its sessions
-            log_response(connection, loaded, row["learner_id"], given.exercise_id, given.correct)
-        if connection.execute(unanswered.values(answers=answers, **changes)).rowcount:
-            _count_exposure(connection, changed)
-        else:
+        for row, loaded, one in sorted(logged, key=lambda one: one[1].dataset_id or 0):
+            request_id.set(one.request_id)
+            log_response(connection, loaded.dataset or "", loaded.dataset_id, row["learner_id"], **dict(one.given))
+        if connection.execute(_ANSWER, sorted(values, key=itemgetter("session"))).rowcount < len(values):
             connection.rollback()
-            changed = {}
-    return _state(loaded, changed) if changed else answer(database, loaded_versions, session_id, given)
-
-
-def read(database: Database, loaded_versions: LoadedVersions, session_id: str) -> SessionState:
-    row, loaded = _open(database, loaded_versions, session_id)
-    return _state(loaded, row)
+            return False
+        exposures.add(connection, (key for row, loaded, _ in changed for key in _exposures(loaded, row)))
+    return True
 
 
 def transcript(connection: Connection, session_id: str) -> Transcript:
@@ -127,43 +172,61 @@ def delete_session(connection: Connection, session_id: str) -> None:
 def _find(connection: Connection, session_id: str) -> Row:
     query = _SESSIONS.add_columns(versions.c.lineage).where(sessions.c.id == session_id)
     if (row := connection.execute(query).mappings().first()) is None:
-        raise NotFoundError("There is no such session. It may have expired or been erased. Start a new one.")
+        raise NotFoundError(NO_SESSION)
     access.check(dataset=row["lineage"]["dataset"], model=row["model"])
     return row
 
 
-def _open(database: Database, loaded_versions: LoadedVersions, session_id: str) -> tuple[Row, Loaded]:
+def _open(
+    database: Database, loaded_versions: LoadedVersions, ids: Sequence[str]
+) -> list[tuple[dict[str, Any], Loaded]]:
+    """Each session's row and version. Getting the version checks access."""
     with database.read() as connection:
-        row = _find(connection, session_id)
-    return row, loaded_versions.get(f"{row['model']}@{row['version']}")
+        rows = {row["id"]: row for row in connection.execute(_WITH_IDS, {"ids": ids}).mappings().all()}
+    if len(rows) < len(set(ids)):
+        raise NotFoundError(NO_SESSION)
+    return [(dict(row := rows[id]), loaded_versions.get(f"{row['model']}@{row['version']}")) for id in ids]
 
 
-def _advance(database: Database, loaded: Loaded, row: Row) -> tuple[dict[str, Any], Step]:
-    """The columns that follow from a session's answers."""
-    settings, scorer, usage = _test_settings(row), loaded.responses, None
-    if settings.max_exposure is not None:
-        with database.read() as connection:
-            begun, counts = exposures.read(connection, row["version_id"], _test_key(row))
-        usage = usage_of(scorer, begun + (not row["answers"]), counts)
-    step = settings.on(scorer).step(
-        _answers(loaded, row), history=_history(loaded, row), seed=row["settings"]["seed"], usage=usage
-    )
-    expiry = None if step.stop_reason else now() + timedelta(seconds=row["settings"]["expires_after_seconds"])
-    return _outcome(loaded, step) | {"expires_at": expiry}, step
+def _advance(database: Database, opened: Sequence[tuple[dict[str, Any], Loaded]]) -> list[Step]:
+    """Sets the columns that follow from each session's answers."""
+
+    def steps(shared: tuple[Loaded, AdaptiveTest, str], rows: list[dict[str, Any]]) -> list[Step]:
+        (loaded, test, key), usage = shared, None
+        if test.rules.max_exposure is not None:
+            with database.read() as connection:
+                begun, counts = exposures.read(connection, rows[0]["version_id"], key)
+            usage = usage_of(loaded.responses, begun + (not rows[0]["answers"]), counts)
+        return test.steps(
+            [Position(_answers(loaded, row), _history(loaded, row), row["settings"]["seed"], usage) for row in rows]
+        )
+
+    found = _by_group(steps, [((loaded, *_test(loaded, row)), row) for row, loaded in opened])
+    for (row, loaded), step in zip(opened, found, strict=True):
+        expiry = None if step.stop_reason else now() + timedelta(seconds=row["settings"]["expires_after_seconds"])
+        row |= _outcome(loaded, step) | {"expires_at": expiry}
+    return found
 
 
-def _count_exposure(connection: Connection, row: Row) -> None:
-    if row["settings"]["max_exposure"] is not None:
-        exposures.add(connection, row["version_id"], _test_key(row), row["next_exercise_id"], begins=not row["answers"])
+def _by_group(work: Callable[[K, list[T]], list[R]], items: Sequence[tuple[K, T]]) -> list[R]:
+    """Calls `work` once for each key, on its items, and gives the results in the order of the items."""
+    groups: dict[K, list[T]] = defaultdict(list)
+    for key, item in items:
+        groups[key].append(item)
+    results = {key: iter(work(key, members)) for key, members in groups.items()}
+    return [next(results[key]) for key, _ in items]
 
 
-def _test_settings(row: Row) -> AdaptiveSettings:
-    return AdaptiveSettings.model_validate({name: row["settings"][name] for name in AdaptiveSettings.model_fields})
+def _exposures(loaded: Loaded, row: Row) -> list[tuple[int, str, str]]:
+    """What a session's last step adds to its test's counts."""
+    if row["settings"]["max_exposure"] is None:
+        return []
+    names = [exposures.SESSIONS] * (not row["answers"]) + [row["next_exercise_id"]] * (not row["stop_reason"])
+    return [(row["version_id"], _test(loaded, row)[1], name) for name in names]
 
 
-def _test_key(row: Row) -> str:
-    """Sessions whose settings differ at most in a candidate's exclusions sit one test, and share its counts."""
-    return hashlib.sha256(_test_settings(row).model_dump_json(exclude={"excluded_exercises"}).encode()).hexdigest()[:32]
+def _test(loaded: Loaded, row: Row) -> tuple[AdaptiveTest, str]:
+    return loaded.test(orjson.dumps({name: row["settings"][name] for name in _TEST_SETTINGS}))
 
 
 def _answers(loaded: Loaded, row: Row) -> list[tuple[int, bool]]:
@@ -193,8 +256,7 @@ def _stop_reason(row: Row) -> Any:
     return row["stop_reason"] or ("expired" if row["expires_at"] <= now() else None)
 
 
-def _progress(loaded: Loaded, outcome: Row, attempts: Attempts, concepts: list[str] | None) -> Progress:
-    evidence = Evidence(attempts, [True], ExerciseIndex(loaded.responses.exercise_index))
+def _progress(loaded: Loaded, outcome: Row, diagnosis: Diagnosis) -> Progress:
     return {
         "model": loaded.model,
         "version": loaded.version,
@@ -202,16 +264,25 @@ def _progress(loaded: Loaded, outcome: Row, attempts: Attempts, concepts: list[s
         "stop_reason": outcome["stop_reason"],
         "passed": outcome["passed"],
         "pass_probability": outcome["pass_probability"],
-        "diagnosis": describe(loaded, evidence, concept_indexes(loaded, concepts))[0],
+        "diagnosis": diagnosis,
     }
 
 
-def _state(loaded: Loaded, row: Row) -> SessionState:
-    attempts, outcome = (
-        evidence_of(_answers(loaded, row), _history(loaded, row)),
-        {**row, "stop_reason": _stop_reason(row)},
-    )
-    return {"id": row["id"], **_progress(loaded, outcome, attempts, row["settings"]["concepts"])}
+def _diagnoses(loaded: Loaded, concepts: Sequence[str] | None, each: Sequence[Attempts]) -> list[Diagnosis]:
+    evidence = Evidence(Attempts.of_each(each), [True] * len(each), ExerciseIndex(loaded.responses.exercise_index))
+    return describe(loaded, evidence, concept_indexes(loaded, concepts or None))
+
+
+def _states(opened: Sequence[tuple[Row, Loaded]]) -> list[SessionState]:
+    asked = [
+        ((loaded, tuple(row["settings"]["concepts"] or ())), evidence_of(_answers(loaded, row), _history(loaded, row)))
+        for row, loaded in opened
+    ]
+    found = _by_group(lambda shared, each: _diagnoses(*shared, each), asked)
+    return [
+        {"id": row["id"], **_progress(loaded, {**row, "stop_reason": _stop_reason(row)}, diagnosis)}
+        for (row, loaded), diagnosis in zip(opened, found, strict=True)
+    ]
 
 
 def _transcript(row: Row) -> Transcript:

@@ -3,22 +3,25 @@
 import hashlib
 import io
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
+from app.logs import request_id
 from app.problems import ConflictError
 from app.services import audit_trail, datasets
 from app.services.datasets import QMatrixSize
-from app.services.loaded import Loaded
 from app.services.uploads import (
     Batches,
     Content,
     Receipt,
+    Trial,
     Upload,
     advance,
+    may_manage,
     open_dataset,
     remembered_options,
     store,
@@ -27,7 +30,7 @@ from app.services.uploads import (
 from app.storage import blobs, packs
 from app.storage.database import Database
 from app.storage.schema import q_matrices, q_matrix_chunks, response_packs
-from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
+from app.tables.q_matrix import QMatrixFile, QMatrixOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 
@@ -46,26 +49,37 @@ class QMatrixReceipt(QMatrixSize, Receipt):
     pass
 
 
-def add_responses(database: Database, upload: Upload, options: ResponseOptions) -> ResponsesReceipt:
-    remembered, appending = remembered_options(database, upload, "responses")
-    log = ResponseFile.read(
-        upload.file,
-        options,
-        ResponseOptions.model_validate(remembered),
-        max_bytes=upload.max_bytes,
-        appending=appending,
-    )
-    kept = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
-    return store(database, upload, _content(log if upload.may_manage else replace(log, q_pairs=[]), remembered, kept))
+class ResponseQuery(ResponseOptions, Trial):
+    pass
 
 
-def log_response(connection: Connection, loaded: Loaded, learner_id: str, exercise_id: str, correct: bool) -> None:
+class QMatrixQuery(QMatrixOptions, Trial):
+    pass
+
+
+def add_responses(database: Database, sent: Sequence[Upload[ResponseQuery]]) -> list[ResponsesReceipt]:
+    """All to one dataset."""
+    remembered, appending = remembered_options(database, sent[0].dataset, "responses")
+    earlier = ResponseOptions.model_validate(remembered)
+
+    def read(upload: Upload[ResponseQuery]) -> Content[ResponsesReceipt]:
+        log = ResponseFile.read(upload.file, upload.options, earlier, max_bytes=upload.max_bytes, appending=appending)
+        if may_manage():
+            return _content(log, remembered, log.options.model_dump(exclude_none=True))
+        return _content(replace(log, q_pairs=[]), remembered, remembered)
+
+    return store(database, sent, read)
+
+
+def log_response(
+    connection: Connection, name: str, dataset_id: int | None, learner_id: str, exercise_id: str, correct: bool
+) -> None:
     """One answer of an adaptive test, as an upload to its version's dataset."""
-    dataset = datasets.look_up(connection, loaded.dataset or "", lock=True)
-    if dataset is None or dataset["id"] != loaded.dataset_id:
+    dataset = datasets.look_up(connection, name, lock=True)
+    if dataset is None or dataset["id"] != dataset_id:
         raise ConflictError("The dataset that this session logs to has been deleted. Start a new session.")
     content = _content(ResponseFile.of_one(learner_id, exercise_id, correct), {}, {})
-    store_small(connection, dataset["id"], Upload(dataset["name"], io.BytesIO(), 0), content)
+    store_small(connection, dataset["id"], Upload(name, io.BytesIO(), Trial(), 0), content)
 
 
 def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
@@ -89,39 +103,32 @@ def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, A
             found.update(b"" if array is None else array.data)
         return found.hexdigest()
 
-    def rows(connection: Connection, dataset_id: int, upload_id: int) -> Batches:
-        codes = packs.exercise_codes(connection, dataset_id, upload_id, log.exercise_ids)[log.exercise]
-        time = log.times_or_now()
-        return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, (codes, log.correct, log.score, time))
+    def prepare(connection: Connection, dataset_id: int) -> tuple[dict[str, Any], Callable[[int], Batches]]:
+        codes = packs.exercise_codes(connection, dataset_id, log.exercise_ids)
 
-    def add_concepts(connection: Connection, dataset_id: int, sequence: int) -> None:
-        known = datasets.q_pairs(connection, dataset_id, sequence) if log.q_pairs else []
-        tagged = {exercise for exercise, _ in known}
-        if new := [pair for pair in log.q_pairs if pair[0] not in tagged]:
-            _store_q_matrix(connection, dataset_id, sequence, sorted(known + new))
+        def rows(upload_id: int) -> Batches:
+            arrays = codes[log.exercise], log.correct, log.score, log.times_or_now()
+            return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, arrays)
 
-    return Content("responses", receipt, remembered, options, digest, response_packs, rows, add_concepts)
+        return {"exercises": codes.tobytes(), "concepts": log.q_pairs or None}, rows
+
+    return Content("responses", receipt, remembered, options, digest, response_packs, prepare)
 
 
-def set_q_matrix(database: Database, upload: Upload, options: QMatrixOptions) -> QMatrixReceipt:
+def set_q_matrix(database: Database, sent: Sequence[Upload[QMatrixQuery]]) -> list[QMatrixReceipt]:
     """Replaces the Q-matrix for later jobs. Earlier ones keep the one that they saw."""
-    remembered_options(database, upload, "responses")
-    found = QMatrixFile.read(upload.file, options, max_bytes=upload.max_bytes)
-    receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **_size(found.pairs))
-    if not upload.dry_run:
+    (upload,) = sent
+    remembered_options(database, upload.dataset, "responses")
+    found = QMatrixFile.read(upload.file, upload.options, max_bytes=upload.max_bytes)
+    size = QMatrixSize.of(found.pairs).model_dump()
+    receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **size)
+    if not upload.options.dry_run:
+        request_id.set(upload.request_id)
         with database.write() as connection:
-            dataset_id = open_dataset(connection, upload, "responses")
+            dataset_id = open_dataset(connection, upload.dataset, "responses")
             receipt.upload = advance(connection, dataset_id)
-            _store_q_matrix(connection, dataset_id, receipt.upload, found.pairs)
+            row = insert(q_matrices).values(dataset_id=dataset_id, sequence=receipt.upload, **size)
+            matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
+            blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(found.pairs).encode())
             audit_trail.record(connection, "upload", dataset=upload.dataset, upload=receipt.upload, q_matrix=True)
-    return receipt
-
-
-def _store_q_matrix(connection: Connection, dataset_id: int, sequence: int, pairs: Pairs) -> None:
-    row = insert(q_matrices).values(dataset_id=dataset_id, sequence=sequence, **_size(pairs))
-    matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
-    blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(pairs).encode())
-
-
-def _size(pairs: Pairs) -> dict[str, int]:
-    return {"exercises": len({exercise for exercise, _ in pairs}), "concepts": len({concept for _, concept in pairs})}
+    return [receipt]

@@ -1,11 +1,14 @@
 """Uploads of records."""
 
 import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from pydantic import Field
 
 from app.services.tabular.records import stored_form
-from app.services.uploads import Content, Receipt, Upload, remembered_options, store
+from app.services.uploads import Content, Receipt, Trial, Upload, remembered_options, store
 from app.storage import record_chunks, schema
 from app.storage.database import Database
 from app.tables.features import FeatureType
@@ -19,10 +22,19 @@ class RecordsReceipt(Receipt):
     unlabelled: int = Field(description="Rows with no label. They are not stored.")
 
 
-def add_records(database: Database, upload: Upload, options: RecordOptions) -> RecordsReceipt:
-    remembered, _ = remembered_options(database, upload, "records")
+class RecordQuery(RecordOptions, Trial):
+    pass
+
+
+def add_records(database: Database, sent: Sequence[Upload[RecordQuery]]) -> list[RecordsReceipt]:
+    """All to one dataset."""
+    remembered, _ = remembered_options(database, sent[0].dataset, "records")
+    return store(database, sent, partial(_read, remembered))
+
+
+def _read(remembered: dict[str, Any], upload: Upload[RecordQuery]) -> Content[RecordsReceipt]:
     layout = Layout.model_validate(remembered) if remembered else None
-    file = RecordFile.read(upload.file, options, layout, max_bytes=upload.max_bytes)
+    file = RecordFile.read(upload.file, upload.options, layout, max_bytes=upload.max_bytes)
     table = stored_form(file)
     receipt = RecordsReceipt(
         rows=len(table),
@@ -32,13 +44,12 @@ def add_records(database: Database, upload: Upload, options: RecordOptions) -> R
         positives=int(file.label.sum()),
         unlabelled=file.unlabelled,
     )
-    content = Content(
+    return Content(
         "records",
         receipt,
         remembered,
         file.layout.model_dump(),
         digest=lambda: hashlib.sha256(record_chunks.to_bytes(table)).hexdigest(),
         table=schema.record_chunks,
-        batches=lambda _connection, _dataset_id, upload_id: record_chunks.pack(upload_id, table),
+        prepare=lambda _connection, _dataset_id: ({}, lambda upload_id: record_chunks.pack(upload_id, table)),
     )
-    return store(database, upload, content)
