@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 
-def cell_sums(group: Tensor, label: Tensor, values: Tensor, groups: int) -> Tensor:
-    """Sums `values` (n,) by group and label into (groups, 2), in double precision."""
-    sums = torch.zeros(groups * 2, dtype=torch.float64, device=values.device)
-    return sums.scatter_add_(0, group.long() * 2 + label, values.double()).view(groups, 2)
+def sums_and_counts(group: Tensor, label: Tensor, values: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    """The sums and the counts of `values` (n,) by group and label, both (groups, 2), in double precision."""
+    cell = label.long().add_(group, alpha=2)
+    sums = torch.zeros(groups * 2, dtype=torch.float64, device=values.device).scatter_add_(0, cell, values.double())
+    return sums.view(groups, 2), cell.bincount(minlength=groups * 2).double().view(groups, 2)
 
 
 def group_means(sums: Tensor, counts: Tensor) -> Tensor:

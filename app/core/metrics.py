@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from app.core.fairness import cell_sums, group_means, l_fair
+from app.core.fairness import group_means, l_fair, sums_and_counts
 
 BINS = 10
 
@@ -37,13 +38,11 @@ class Figures:
 
 def auc(score: Tensor, label: Tensor) -> float | None:
     """The chance that a positive outscores a negative, ties counting half. None where a label is absent."""
-    positives = int(label.sum())
-    pairs = positives * (len(label) - positives)
-    if not pairs:
+    scores, labels = score.numpy(force=True), label.numpy(force=True)  # NumPy sorts many times faster than torch
+    positive, negative = np.sort(scores[labels]), np.sort(scores[~labels])
+    if not (pairs := len(positive) * len(negative)):
         return None
-    values, position = score.unique(return_inverse=True)
-    negative, positive = cell_sums(position, label, torch.ones_like(score), len(values)).unbind(1)
-    return float((positive * (negative.cumsum(0) - negative / 2)).sum() / pairs)
+    return float(negative.searchsorted(positive).sum() + negative.searchsorted(positive, "right").sum()) / 2 / pairs
 
 
 def losses(logit: Tensor, label: Tensor) -> Tensor:
@@ -64,7 +63,7 @@ def clustered_mean(values: Tensor, cluster: Tensor) -> tuple[float, float]:
 
 def bands(band: Tensor, chance: Tensor, label: Tensor) -> list[Band]:
     """Calibration within each of the bands 0 to 9 that holds a response."""
-    sums, counts = (cell_sums(band, label, values, BINS).tolist() for values in (chance, torch.ones_like(chance)))
+    sums, counts = (table.tolist() for table in sums_and_counts(band, label, chance, BINS))
     return [Band(int(sum(n)), sum(s) / sum(n), n[1] / sum(n)) for s, n in zip(sums, counts, strict=True) if sum(n)]
 
 
@@ -83,8 +82,7 @@ def quantile_bands(values: Tensor, count: int) -> Tensor:
 
 def matching_threshold(logit: Tensor, positive_rate: float) -> float:
     """The threshold on chances that `positive_rate` of these reach."""
-    edges = torch.tensor([0.0, 1.0], dtype=torch.float64, device=logit.device)
-    ordered = torch.cat([logit.double().sigmoid(), edges]).sort().values
+    ordered = np.sort(np.append(logit.double().sigmoid().numpy(force=True), [0, 1]))
     below = round(len(logit) * (1 - positive_rate))
     return float(ordered[below : below + 2].mean())
 
@@ -93,7 +91,7 @@ def evaluate(logit: Tensor, label: Tensor, *, group: Tensor, ability: Tensor, th
     """All figures for held-out responses. Every tensor is (responses,)."""
     chance = logit.sigmoid()
     said_yes = chance >= threshold
-    sums, counts = (cell_sums(group, label, v, int(group.max()) + 1) for v in (chance, torch.ones_like(chance)))
+    sums, counts = sums_and_counts(group, label, chance, int(group.max()) + 1)
     return Figures(
         count=len(label),
         auc=auc(logit, label),

@@ -121,7 +121,7 @@ def test_leaving_out_matches_scoring_without_the_response(each_base, varied_coho
     last = torch.arange(len(responses), device=responses.device) % 30 == 11
     exact = backbone.logits(backbone.infer(responses.select(~last)), responses.learner[last], responses.exercise[last])
     stepped = backbone.left_out_logits(backbone.infer(responses), responses)[last]
-    assert float((exact - stepped).abs().mean()) < 0.02
+    assert float((exact - stepped).abs().mean()) < (0.015 if backbone.name == "irt" else 0.02)
 
 
 def test_predictions_are_calibrated(each_base):

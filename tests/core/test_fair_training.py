@@ -3,16 +3,17 @@ import pytest
 import torch
 from scipy.optimize import minimize
 from sklearn.metrics import roc_auc_score
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core.cognitive.attempts import Attempts
 from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.groups import SOLVERS, LearnerSums
-from app.core.cognitive.min_step import LEAST_SCALE, Cells, _Objective
+from app.core.cognitive.min_step import LEAST_SCALE, PRIOR_PRECISION, Cells, fit_fair_layer
 from app.core.cognitive.model import Model
 from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import fair_train, infer_groups, pretrain
-from app.core.fairness import cell_sums, l_fair
+from app.core.fairness import l_fair, sums_and_counts
 from app.core.metrics import quantile_bands
 from app.core.progress import ignore
 
@@ -22,8 +23,7 @@ def learner_sums(base, cohort):
     responses, backbone = cohort.responses, base.model.backbone
     learners = backbone.infer(responses)
     chance = backbone.left_out_logits(learners, responses).sigmoid()
-    sums = [cell_sums(responses.learner, responses.correct, v, 3000) for v in (chance, torch.ones_like(chance))]
-    return LearnerSums(*sums, learners.ability)
+    return LearnerSums(*sums_and_counts(responses.learner, responses.correct, chance, 3000), learners.ability)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -53,26 +53,29 @@ def test_groups_are_close_to_ability_bands(grouping):
     assert grouping.ability_correlation > 0.7
 
 
-def test_leaving_out_matches_scoring_without_the_response(base, cohort):
-    responses, backbone = cohort.responses, base.model.backbone
-    last = torch.arange(len(responses), device=responses.device) % 30 == 29
-    exact = backbone.logits(backbone.infer(responses.select(~last)), responses.learner[last], responses.exercise[last])
-    stepped = backbone.left_out_logits(backbone.infer(responses), responses)[last]
-    assert float((exact - stepped).abs().mean()) < 0.015
-
-
+@pytest.mark.parametrize("learners", [300, 3000])  # with fewer responses than possible cells, and with more
 @pytest.mark.parametrize("alpha", [2, 200])  # at 200, scales rest on their floor
-def test_the_min_step_reaches_the_minimum_that_scipy_finds(alpha):
-    cohort = Cohort.of(simulate(300, 6, 6).log)
+def test_the_min_step_reaches_the_minimum_that_scipy_finds(alpha, learners):
+    cohort = Cohort.of(simulate(learners, 6, 6).log)
     responses, backbone = cohort.responses, pretrain(cohort, backbone="irt").model.backbone
-    learners = backbone.infer(responses)
-    logits, centres = backbone.left_out_logits(learners, responses), backbone.curves(torch.zeros(1))[:, 0]
-    cells = Cells.of(responses, logits, centres, quantile_bands(learners.ability, 3), 3)
-    start = torch.tensor([[1.0, 0.0]] * 6, dtype=torch.float64)
-    objective = _Objective(cells, alpha, start)
-    bounds = [(LEAST_SCALE, None), (None, None)] * 6
-    reference = minimize(lambda x: objective.l_total(torch.tensor(x).view(6, 2)), start.flatten(), bounds=bounds)
-    assert objective.l_total(objective.minimise()) <= reference.fun + 1e-4
+    states = backbone.infer(responses)
+    centres, group = backbone.curves(torch.zeros(1))[:, 0], quantile_bands(states.ability, 3)
+    centre = centres[responses.exercise]
+    lead = ((backbone.left_out_logits(states, responses) - centre) * 2).round() / 2 + 0.05  # so that merging is exact
+    layer = fit_fair_layer(Cells(responses, centre + lead, centres, group, 3), alpha)
+    found = torch.column_stack([layer.scale, layer.shift - (1 - layer.scale) * centres]).double()
+
+    def l_total(flat):
+        parameters = torch.as_tensor(flat).view(6, 2)
+        scale, offset = parameters[responses.exercise].T
+        logit = centre + scale * lead + offset
+        prior = (torch.tensor(PRIOR_PRECISION) * (parameters - found[-1]).square()).sum() / 2 / len(responses)
+        unfairness = l_fair(*sums_and_counts(group[responses.learner], responses.correct, logit.sigmoid(), 3))
+        cross_entropy = binary_cross_entropy_with_logits(logit, (centre + lead).double().sigmoid())
+        return float(cross_entropy + prior + alpha * unfairness)
+
+    reference = minimize(l_total, [1.0, 0.0] * 6, bounds=[(LEAST_SCALE, None), (None, None)] * 6)
+    assert l_total(found[:-1]) == pytest.approx(reference.fun, abs=1e-4)
 
 
 def test_alpha_zero_is_the_base_model(base, cohort, grouping):

@@ -6,7 +6,7 @@ import torch
 from sklearn import metrics as reference
 
 from app.core import metrics
-from app.core.fairness import cell_sums, l_fair
+from app.core.fairness import l_fair, sums_and_counts
 
 
 def plain_l_fair(group, label, chance):
@@ -28,7 +28,7 @@ def test_l_fair_equals_the_papers_equations(k, count, device):
     random = np.random.default_rng(k)
     arrays = random.integers(k, size=count), random.random(count) < 0.6, random.random(count)
     group, label, chance = (torch.as_tensor(array, device=device) for array in arrays)
-    found = l_fair(cell_sums(group, label, chance, k), cell_sums(group, label, torch.ones_like(chance), k))
+    found = l_fair(*sums_and_counts(group, label, chance, k))
     assert float(found) == pytest.approx(plain_l_fair(*(array.tolist() for array in arrays)), abs=1e-12)
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from app.core.cognitive.published_training import cross_entropy
 from app.core.comparison.bench import Method
 from app.core.comparison.responses import ResponseBench
-from app.core.fairness import cell_sums, group_means
+from app.core.fairness import group_means, sums_and_counts
 
 SHARPNESS = 2.0
 
@@ -14,7 +14,7 @@ SHARPNESS = 2.0
 def soft_eo(logit: Tensor, label: Tensor, group: Tensor) -> Tensor:
     """FairWISA Eq. 14 between two groups. A steep sigmoid stands for the decision, which has no gradient."""
     decision = (SHARPNESS * logit).sigmoid()
-    rates = group_means(*(cell_sums(group, label, values, 2) for values in (decision, torch.ones_like(decision))))
+    rates = group_means(*sums_and_counts(group, label, decision, 2))
     return (rates[0, 1] - rates[1, 1]).abs()
 
 

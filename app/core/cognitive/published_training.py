@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from app.core.cognitive.published_networks import FreeModel
 from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
-from app.core.fairness import cell_sums, l_fair
+from app.core.fairness import l_fair, sums_and_counts
 from app.core.metrics import log_loss
 from app.core.progress import Progress, ignore, part
 
@@ -114,7 +114,7 @@ def l_total(label: Tensor, group: Tensor, alpha: float) -> Loss:
 
     def loss(logit: Tensor, at: Tensor) -> Tensor:
         own = shifted.index_select(0, at), label.index_select(0, at)
-        sums, counts = (cell_sums(*own, values, k)[1:] for values in (logit.sigmoid(), torch.ones_like(logit)))
+        sums, counts = (table[1:] for table in sums_and_counts(*own, logit.sigmoid(), k))
         return l_cd(logit, at) + alpha * l_fair(sums, counts)
 
     return loss

@@ -1,6 +1,7 @@
 """FairWISA's three steps (its section 3.4): pretrain, infer groups, train fairly."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -21,7 +22,7 @@ from app.core.cognitive.responses import Responses
 from app.core.cognitive.scale import Scale
 from app.core.cognitive.selection import Selection, select
 from app.core.errors import UnsuitableDataError
-from app.core.fairness import cell_sums, l_fair
+from app.core.fairness import l_fair, sums_and_counts
 from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
 
@@ -118,10 +119,7 @@ def infer_groups(
     if responses.learner_count < k:
         raise UnsuitableDataError(f"{responses.learner_count} learners cannot fill {k} groups. Choose a smaller k.")
     ability, logits = left_out(model.backbone, responses, part(progress, 0, 0.3))
-    sums, counts = (
-        cell_sums(responses.learner, responses.correct, values, responses.learner_count)
-        for values in (logits.sigmoid(), torch.ones_like(logits))
-    )
+    sums, counts = sums_and_counts(responses.learner, responses.correct, logits.sigmoid(), responses.learner_count)
     learners = LearnerSums(sums, counts, ability)
     group = SOLVERS[solver](learners, k, seed, part(progress, 0.3, 1))
     mean_ability, order = (group.bincount(ability.double(), k) / group.bincount(minlength=k)).sort(stable=True)
@@ -151,14 +149,15 @@ def fair_train(
     train, test = cohort.split(model.held_out_share, model.seed)
     rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.15))
     held_out = HeldOut.of(model.validation, train, test, part(progress, 0.15, 0.2))
-    base_logits, ability = held_out.logits, held_out.ability
+    base_logits, ability, test_group = held_out.logits, held_out.ability, group[test.learner]
 
     def judge(logits: Tensor, threshold: float = 0.5) -> Figures:
-        return metrics.evaluate(logits, test.correct, group=group[test.learner], ability=ability, threshold=threshold)
+        return metrics.evaluate(logits, test.correct, group=test_group, ability=ability, threshold=threshold)
 
     def attempt(weight: float) -> Trial:
-        figures = judge(rehearsal.fit(weight).logits(base_logits, test.exercise))
-        return Trial(weight, figures.auc, figures.l_fair)
+        logits = rehearsal.fit(weight).logits(base_logits, test.exercise)
+        totals = sums_and_counts(test_group, test.correct, logits.sigmoid(), int(test_group.max()) + 1)
+        return Trial(weight, metrics.auc(logits, test.correct), float(l_fair(*totals)))
 
     base = judge(base_logits)
     if alpha is None:
@@ -202,15 +201,13 @@ class _MinStep:
 
     def __init__(self, backbone: Backbone, responses: Responses, group: Tensor, progress: Progress) -> None:
         _, logits = left_out(backbone, responses, progress)
-        self.centres = backbone.curves(logits.new_zeros(1))[:, 0]
-        self.cells = Cells.of(responses, logits, self.centres, group, int(group.max()) + 1)
+        centres = backbone.curves(logits.new_zeros(1))[:, 0]
+        cells = Cells(responses, logits, centres, group, int(group.max()) + 1)
+        self.fit = cache(partial(fit_fair_layer, cells))
         sample: slice | Tensor = slice(None)
         if len(responses) > THRESHOLD_SAMPLE:
             sample = torch.randint(len(responses), (THRESHOLD_SAMPLE,), generator=torch.Generator().manual_seed(0))
         self.logits, self.exercise = logits[sample], responses.exercise[sample]
-
-    def fit(self, alpha: float) -> FairLayer:
-        return fit_fair_layer(self.cells, self.centres, alpha)
 
     def threshold(self, layer: FairLayer) -> float:
         """The threshold at which the fair model says "right" as often as the base model does."""

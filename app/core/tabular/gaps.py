@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from app.core import metrics
-from app.core.fairness import cell_sums, l_fair
+from app.core.fairness import l_fair, sums_and_counts
 from app.core.metrics import Figures
 from app.core.progress import Progress, ignore
 from app.core.tabular.groups import LEADING, Group
@@ -66,26 +66,21 @@ class Drivers:
     proxies: list[Proxies]
 
 
-def cells(member: Tensor, label: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """The sums and the counts of `values` (records,) outside and inside one group, by label, both (2, 2)."""
-    return cell_sums(member, label, values, 2), cell_sums(member, label, torch.ones_like(values), 2)
-
-
 def measure(sample: Sample, logit: Tensor, threshold: float = 0.5, progress: Progress = ignore) -> list[Gaps]:
     """The gaps of each of the sample's groups."""
     chance, found = logit.double().sigmoid(), []
     for done, member in enumerate(sample.member.unbind(1)):
         progress(done / sample.member.shape[1])
-        rest, inside = metrics.listed_means(*cells(member, sample.label, chance >= threshold))
+        rest, inside = metrics.listed_means(*sums_and_counts(member, sample.label, chance >= threshold, 2))
         false, true = (None if a is None or b is None else a - b for a, b in zip(inside, rest, strict=True))
-        found.append(Gaps(float(l_fair(*cells(member, sample.label, chance))), true, false))
+        found.append(Gaps(float(l_fair(*sums_and_counts(member, sample.label, chance, 2))), true, false))
     return found
 
 
 def figures(sample: Sample, logit: Tensor, base_logit: Tensor, threshold: float = 0.5) -> Figures:
     """Its L_fair is the mean over the leading groups, its group means are theirs, and its deciles are the base's."""
     chance = logit.double().sigmoid()
-    leading = [cells(member, sample.label, chance) for member in sample.member[:, :LEADING].unbind(1)]
+    leading = [sums_and_counts(member, sample.label, chance, 2) for member in sample.member[:, :LEADING].unbind(1)]
     everyone = torch.zeros_like(sample.label, dtype=torch.long)
     return replace(
         metrics.evaluate(logit.double(), sample.label, group=everyone, ability=base_logit, threshold=threshold),
