@@ -1,5 +1,6 @@
 """A job's steps. Each is stored as it ends, together with the job's result, so a second attempt repeats none."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -48,7 +49,7 @@ class Steps:
             self._pretrain(request, self._progress(request.kind, LOADING, 1))
 
     def _load(self, device: torch.device) -> Trainer:
-        with self.database.read() as connection:
+        with self.database.read() as connection, _without_collections():
             if isinstance(self.request, GroupInference | FairTrain):
                 base = jobs.find_base(connection, self.request)
                 kind, settings = base["kind"], base["settings"]
@@ -109,3 +110,13 @@ class Steps:
             self.lease.report(step, start + (end - start) * done)
 
         return report
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Loading makes an object for each stored row, and no cycle. The collector would walk them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

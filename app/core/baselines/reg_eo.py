@@ -1,6 +1,5 @@
 """Reg_EO (FairWISA section 4.1): the published pseudo-groups, with EO in place of L_fair."""
 
-import torch
 from torch import Tensor
 
 from app.core.cognitive.published_training import cross_entropy

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from app.core.fairness import deviations, group_means, l_fair
+from app.core.linear import positions
 from app.core.metrics import quantile_bands
 from app.core.progress import Progress
 
@@ -57,7 +58,7 @@ def solve_exact(learners: LearnerSums, k: int, seed: int, progress: Progress) ->
 
 def _exchange(learners: LearnerSums, group: Tensor, first: int, second: int, sums: Tensor, counts: Tensor) -> Tensor:
     """Deals two groups' learners out again, each to the group where they add most to L_fair, to first order."""
-    members = ((group == first) | (group == second)).nonzero().squeeze(1)
+    members = positions((group == first) | (group == second))
     by_sum = deviations(sums, counts) / counts.clamp_min(1)
     by_count = -by_sum * group_means(sums, counts)
     preference = learners.sums[members] @ (by_sum[first] - by_sum[second])

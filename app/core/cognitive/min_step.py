@@ -8,7 +8,7 @@ from torch import Tensor
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.responses import Responses
 from app.core.fairness import deviations, l_fair
-from app.core.linear import solve_2x2, sum_rows
+from app.core.linear import positions, solve_2x2, sum_rows
 
 LEAST_SCALE = 0.01
 PRIOR_PRECISION = (1 / 0.5**2, 1 / 0.5**2)  # of an exercise's scale and offset around those of the whole bank
@@ -68,7 +68,7 @@ class Cells:
 
     def _logits(self, parameters: Tensor) -> Tensor:
         scale, offset = parameters.expand(len(self.centres) - 1, 2).T.float().contiguous()
-        at_centre = (self.centres[:-1] + offset).index_select(0, self._exercise)
+        at_centre: Tensor = (self.centres[:-1] + offset).index_select(0, self._exercise)
         return at_centre.addcmul_(scale.index_select(0, self._exercise), self._lead)
 
     def _sums(self, values: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ def _merged(key: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct keys in rising order, with the count and the mean of `values` for each."""
     if int(key.max()) < len(key):  # then a table of every key is smaller than a sort's copies, and quicker
         count = key.bincount()
-        keys = count.nonzero().squeeze(1)
+        keys = positions(count > 0)
         count, sums = count[keys], key.bincount(values.double())[keys]
     else:
         key, order = key.sort(stable=True)

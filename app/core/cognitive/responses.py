@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from app.core.cognitive.attempts import Attempts
-from app.core.linear import sum_rows
+from app.core.linear import grouped, positions, sum_rows
 
 CPU = torch.device("cpu")
 
@@ -55,7 +55,7 @@ class Responses:
     @cached_property
     def outcome(self) -> Tensor:
         """Each response as one index: twice its exercise, plus 1 if it is right."""
-        return self.exercise * 2 + self.correct
+        return self.correct.int().add_(self.exercise, alpha=2)
 
     def outcome_counts(self) -> Tensor:
         """How many wrong and right answers each exercise has, (exercises, 2)."""
@@ -83,13 +83,12 @@ class Responses:
     @cached_property
     def _transposed(self) -> tuple[Tensor, Tensor, Tensor]:
         """The responses in order of outcome, their learners, and where each outcome starts."""
-        outcome, order = self.outcome.sort(stable=True)
-        edges = torch.arange(2 * self.exercise_count, dtype=torch.int32, device=self.device)
-        return order.int(), self.learner.index_select(0, order), torch.searchsorted(outcome, edges, out_int32=True)
+        order, starts = grouped(self.outcome, 2 * self.exercise_count)
+        return order, self.learner.index_select(0, order), starts
 
     def select(self, chosen: Tensor) -> Self:
         """The responses where `chosen` is true. Learners and exercises keep their indexes."""
-        kept = chosen.nonzero().squeeze(1)
+        kept = positions(chosen)
         return self._part(torch.searchsorted(kept, self.starts.long(), out_int32=True), kept)
 
     def of_learners(self, chosen: Tensor) -> Self:
@@ -97,7 +96,7 @@ class Responses:
         if bool(chosen.all()):
             return self
         starts = torch.cat([self.starts[:1], self.starts.diff()[chosen].cumsum(0, dtype=torch.int32)])
-        return self._part(starts, chosen.index_select(0, self.learner).nonzero().squeeze(1))
+        return self._part(starts, positions(chosen.index_select(0, self.learner)))
 
     def blocks(self) -> Iterator[Self]:
         """Runs of learners that are small enough for the work on one to stay in the cache."""

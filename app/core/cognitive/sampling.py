@@ -25,8 +25,9 @@ def sample_learners(responses: Responses, enough: int, *, per_exercise: int, mos
     ones = torch.ones(responses.learner_count, device=responses.device)
     if len(responses) <= enough:
         return Sample(ones.bool(), responses, ones)
-    wanted = (per_exercise / responses.outcome_counts().sum(1).clamp_min(1)).clamp(enough / len(responses), 1)
-    chance = responses.max_by_learner(wanted).clamp_min(enough / len(responses))
+    least = enough / len(responses)
+    wanted = (per_exercise / responses.outcome_counts().sum(1).clamp_min(1)).clamp_max(1)
+    chance = (responses.max_by_learner(wanted) if bool((wanted > least).any()) else 0 * ones).clamp_min(least)
     chance *= min(1.0, most / float(chance @ responses.starts.diff().float()))
     chosen = torch.rand(len(ones), generator=torch.Generator().manual_seed(0), device=CPU).to(ones.device) < chance
     chosen[responses.learner[0]] = True  # a few very long histories must not leave the sample empty

@@ -1,5 +1,6 @@
 """The losses of FairInt, and the constraint that takes the place of its Eq. 10 where no attribute is known."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -64,11 +65,16 @@ def contrasts(member: Tensor, label: Tensor) -> Tensor:
 def soft_decisions(logit: Tensor, negatives: int) -> Tensor:
     """A smooth stand-in (records,) for the decisions that leave `negatives` records negative, whatever the scale."""
     scaled = logit / (SOFTNESS * (logit.var(correction=0) + 1e-12).sqrt())
-    centred = scaled - scaled.detach().kthvalue(max(1, negatives)).values
+    centred = scaled - _smallest(scaled, max(1, negatives))
     # The threshold moves as the records near it do. Its own gradient would be one record's.
     nearness = centred.detach().sigmoid() * (-centred.detach()).sigmoid()
     drift = scaled @ nearness / nearness.sum()
     return (centred - drift + drift.detach()).sigmoid()
+
+
+def _smallest(values: Tensor, rank: int) -> float:
+    """`Tensor.kthvalue`, in a fraction of its time."""
+    return float(np.partition(values.numpy(force=True), rank - 1)[rank - 1])
 
 
 class PredictionConstraint:

@@ -226,9 +226,9 @@ def _finish(
     threshold = holding_threshold(logit, in_blocks(network, train.tokens, part(progress, 0.5, 0.7)))
     # On its own training records a model looks surer than it is, and a calibration fitted there would be too.
     sample, judged_on = judges(train, test)
-    calibration = Calibration.fit(in_blocks(fair_network, sample.tokens, part(progress, 0.7, 0.8)), sample.label)
-    before = in_blocks(network, test.tokens, part(progress, 0.8, 0.9))
-    after = in_blocks(fair_network, test.tokens, part(progress, 0.9, 1))
+    before = in_blocks(network, test.tokens, part(progress, 0.7, 0.8))
+    after = in_blocks(fair_network, test.tokens, part(progress, 0.8, 1))
+    calibration = Calibration.fit(after if sample is test else in_blocks(fair_network, sample.tokens), sample.label)
     proxies = gaps.attended(head.detector, train.tokens, heads, model.encoder.names)
     calibrated_threshold = float(calibration(after.new_tensor([threshold]).logit(1e-7)).sigmoid())
     return FairTrained(

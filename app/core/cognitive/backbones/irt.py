@@ -141,7 +141,7 @@ class Irt(Backbone):
     def _log_chances(self) -> Tensor:
         table = outcome_log_chances(self.curves(self._grid)[:-1])
         # Constants cancel in the posterior. Without them, long sums keep their precision.
-        return table - table[:, len(self._grid) // 2, None]
+        return table.sub_(table[:, len(self._grid) // 2, None].clone())
 
     @cached_property
     def _ability_powers(self) -> Tensor:

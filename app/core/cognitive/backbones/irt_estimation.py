@@ -70,8 +70,9 @@ def floored_step(
 
 def outcome_log_chances(logits: Tensor) -> Tensor:
     """From log odds (exercises, grid) to the log chance of each outcome, (2 x exercises, grid)."""
-    right = logsigmoid(logits)
-    return torch.stack([right - logits, right], dim=1).flatten(0, 1)
+    table = logsigmoid(logits).repeat_interleave(2, dim=0)
+    table[::2] -= logits
+    return table
 
 
 def estimate(

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from app.core.cognitive.factors.states import Offsets, States
+from app.core.linear import at, dots
 
 START = 0.1
 START_PRECISION = 2 / 0.3**2  # of a prior around START, in the doubled units of `evidence`
@@ -30,7 +31,7 @@ def evidence(
     """
     residual, information, posterior = (column[:, None] for column in sites)
     own_information = share.square() * information
-    own_pull = share * residual + own_information * offsets.mean.take(cell)  # as if the offset were 0
+    own_pull = share * residual + own_information * at(offsets.mean, cell)  # as if the offset were 0
 
     def by_cell(values: Tensor) -> Tensor:
         return values.new_zeros(len(offsets.key)).index_add_(0, cell.flatten(), values.flatten())[:-1]
@@ -39,9 +40,9 @@ def evidence(
     shrink = 1 / (1 + variance * total)
     # What the factors have already taken of each cell's and each response's pull.
     lean = offsets.lean[:-1]
-    taken = torch.linalg.vecdot(states.times_covariance(offsets.learner, lean), lean) / variance**2
-    from_factors = posterior - (share.square() * offsets.variance.take(cell)).sum(1, keepdim=True)
-    own_taken, own_shrink = own_information * information * from_factors, shrink.take(cell)
+    taken = dots(states.times_covariance(offsets.learner, lean), lean) / variance**2
+    from_factors = posterior - dots(share.square(), at(offsets.variance, cell))[:, None]
+    own_taken, own_shrink = own_information * information * from_factors, at(shrink, cell)
     own_expected = own_information * (1 + variance * own_information)
     score = ((shrink * pull).square() - shrink * total + taken).sum()
     score -= (own_shrink.square() * (own_pull.square() - own_expected) + own_taken).sum()

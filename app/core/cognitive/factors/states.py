@@ -14,11 +14,12 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from app.core.cognitive.backbones.base import attenuation
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.responses import Responses
-from app.core.linear import outer, sum_rows
+from app.core.linear import at, dots, outer, sum_rows
 
 LONGEST_STEP = 2.0  # Newton's method overshoots where a learner's answers are all far from what was expected
 SCORING_STEPS = 3  # fixed, so that a learner's figures are the same in any batch
@@ -101,19 +102,20 @@ class States:
 
     def project(self, learner: Tensor, loadings: Tensor, links: Links, cell: Tensor | None = None) -> Projection:
         """`loadings` . factors + `links` . offsets, row by row. `cell` is the links' cells, where they are known."""
-        mean = torch.linalg.vecdot(self.mean.index_select(0, learner), loadings)
+        mean = dots(self.mean.index_select(0, learner), loadings)
         variance: Tensor | float = 0.0
         if self.offsets is not None:
             cell = self.offsets.find(learner, links.concept) if cell is None else cell
-            mean += torch.linalg.vecdot(self.offsets.mean.take(cell), links.share)
-            variance = torch.linalg.vecdot(self.offsets.variance.take(cell), links.share.square())
+            mean += dots(at(self.offsets.mean, cell), links.share)
+            variance = dots(at(self.offsets.variance, cell), links.share.square())
             loadings = loadings - sum_rows(self.offsets.lean, cell, links.share)
         with_factors = self.times_covariance(learner, loadings)
-        return Projection(mean, torch.linalg.vecdot(with_factors, loadings).add_(variance), with_factors)
+        return Projection(mean, dots(with_factors, loadings).add_(variance), with_factors)
 
     def times_covariance(self, learner: Tensor, rows: Tensor) -> Tensor:
         """Each of `rows` (n, factors) times its learner's covariance, without gathering n matrices."""
-        factors = rows.shape[1]
+        if (factors := rows.shape[1]) == 1:
+            return rows * at(self.covariance, learner)[:, None]
         index = torch.arange(factors, dtype=learner.dtype, device=learner.device).add(learner[:, None], alpha=factors)
         return sum_rows(self.covariance.flatten(0, 1), index, rows)
 
@@ -133,9 +135,9 @@ class Solver:
         """One Newton step, given the posterior variance of each response's log odds, (responses,)."""
         exercise, cells = self.responses.exercise, self.cells
         loadings = exercises.loadings.index_select(0, exercise)
-        mean = torch.linalg.vecdot(self.factors.index_select(0, self.responses.learner), loadings)
+        mean = dots(self.factors.index_select(0, self.responses.learner), loadings)
         if cells is not None:
-            mean += torch.linalg.vecdot(cells.mean.take(cells.of_link), self.links.share)
+            mean += dots(at(cells.mean, cells.of_link), self.links.share)
         residual, information = self.pull(exercises, mean, variance)
         precision = sum_rows(exercises.products, exercise, information, self.starts)
         gradient = sum_rows(exercises.loadings, exercise, residual, self.starts).sub_(self.factors)
@@ -143,14 +145,14 @@ class Solver:
             # The offsets are eliminated by their Schur complement.
             cross, offset_gradient, give = cells.sums(loadings, residual, information, exercises)
             lean = cross * give
-            precision -= cells.by_learner(outer(lean, cross))
-            gradient -= cells.by_learner(lean * offset_gradient)
+            precision -= torch.cat([cells.by_learner(cross, column) for column in torch.stack(lean.unbind(1))], dim=1)
+            gradient -= cells.by_learner(lean, offset_gradient[:, 0])
         covariance = torch.linalg.inv_ex(precision.view(-1, *self.identity.shape).add_(self.identity)).inverse
         move = torch.linalg.vecdot(covariance, gradient.unsqueeze(1)).clamp_(-LONGEST_STEP, LONGEST_STEP)
         self.factors = self.factors + move
         if cells is None:
             return States(self.factors, covariance, None)
-        explained = (lean * move.index_select(0, cells.learner)).sum(1, keepdim=True)
+        explained = dots(lean, move.index_select(0, cells.learner))[:, None]
         offset_move = offset_gradient.mul_(give).sub_(explained).clamp_(-LONGEST_STEP, LONGEST_STEP)
         cells.mean = cells.mean + offset_move
         return States(
@@ -184,11 +186,12 @@ class _Cells:
     def __init__(self, responses: Responses, links: Links) -> None:
         keys = _keys(responses.learner, links.concept)
         ordered, order = keys.flatten().sort(stable=True)
-        self.key = torch.cat([ordered.unique_consecutive(), ordered.new_full((1,), LAST_KEY)])
-        self.of_link = torch.searchsorted(self.key, keys)
+        distinct, cell, sizes = ordered.unique_consecutive(return_inverse=True, return_counts=True)
+        self.key = pad(distinct, (0, 1), value=LAST_KEY)
+        self.of_link = torch.empty_like(cell).scatter_(0, order, cell).view_as(keys)
         self.learner = (self.key >> KEY_SHIFT).clamp_max_(responses.learner_count - 1)
         self.mean = links.share.new_zeros(len(self.key), 1)
-        self._links = order // links.width, links.share.take(order), torch.searchsorted(ordered, self.key)
+        self._links = order // links.width, at(links.share, order), pad(sizes.cumsum(0), (1, 0))
         self._index = torch.arange(len(self.key), device=keys.device)
         self._starts = torch.searchsorted(self.learner, torch.arange(responses.learner_count, device=keys.device))
 
@@ -200,8 +203,9 @@ class _Cells:
         A response with several concepts adds to each one's curvature by its share. That is exact where the offsets move
         together, and too much otherwise, so steps are safe.
         """
-        terms = torch.column_stack([loadings * information.unsqueeze(1), residual, information])
-        cross, gradient, curvature = sum_rows(terms, *self._links).split_with_sizes([loadings.shape[1], 1, 1], 1)
+        response, share, starts = self._links
+        cross = sum_rows(loadings, response, at(information, response).mul_(share), starts)
+        gradient, curvature = sum_rows(torch.stack([residual, information], dim=1), *self._links).split(1, dim=1)
         prior = 1 / exercises.offset_variance
         return cross, gradient.sub(self.mean, alpha=prior), (curvature + prior).reciprocal_()
 
@@ -210,9 +214,9 @@ class _Cells:
         response, share, starts = self._links
         return 1 / (sum_rows(information[:, None], response, share.square(), starts) + 1 / exercises.offset_variance)
 
-    def by_learner(self, values: Tensor) -> Tensor:
-        """Sums of `values` (cells, d) over each learner's cells."""
-        return sum_rows(values, self._index, None, self._starts)
+    def by_learner(self, values: Tensor, weights: Tensor) -> Tensor:
+        """Sums of `values` (cells, d) times `weights` (cells,) over each learner's cells."""
+        return sum_rows(values, self._index, weights, self._starts)
 
 
 def _keys(learner: Tensor, concept: Tensor) -> Tensor:
