@@ -1,6 +1,5 @@
-"""Adaptive tests beside catsim, the cost of an exposure cap, a bank's scores beside mirt's, and linking."""
+"""The cost of an exposure cap, adaptive tests of real candidates, a bank's scores beside mirt's, and linking."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +31,6 @@ Rows = Iterator[Sequence[object]]
 def main() -> None:
     options = arguments(__doc__).parse_args()
     print_machine()
-    print_table(["Bank", "catsim", "Its error", "fairdiag", "Its error", "Speed-up"], speed(options.peers))
     print_table(["Bank", "Cap", "Most exposed", "Overlap", "Error"], exposure())
     print_table(["Order", "Exercises", "Error"], replay(options.data))
     print_table(["Prior", "Largest gap to mirt: ability", "Standard error"], scores(options.peers))
@@ -52,20 +50,6 @@ def drawn_bank(size: int, prior: Normal, most_guessing: float = 0) -> tuple[Scor
 
 def rms(found: ArrayLike, truth: ArrayLike) -> str:
     return f"{np.sqrt(np.mean(np.square(np.subtract(found, truth)))):.3f}"
-
-
-def speed(peers: str) -> Rows:
-    """Both get the same candidates and answers. The time is CPU time, for one answer scored and one exercise chosen."""
-    for size, count in ((100, 400), (10_000, 150)):
-        scorer, items = drawn_bank(size, Normal())
-        candidates, test = list(simulated(scorer, count)), AdaptiveTest(scorer, Rules(max_exercises=LENGTH))
-        truth, sheets = [one.ability for one in candidates], np.array([one.correct for one in candidates])
-        peer = run_peer(peers, "run_catsim.py", str(LENGTH), items=items[:, :2], correct=sheets)
-        began = time.process_time()
-        found = [one.last.ability for one in sit(test, candidates, counted=False)]
-        seconds = (time.process_time() - began) / (count * LENGTH)
-        theirs = f"{peer['seconds'] * 1e6:,.0f} us ({peer['version']})", rms(peer["abilities"], truth)
-        yield f"{size:,}", *theirs, f"{seconds * 1e6:,.0f} us", rms(found, truth), f"{peer['seconds'] / seconds:.1f}x"
 
 
 def exposure() -> Rows:

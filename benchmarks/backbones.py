@@ -1,9 +1,8 @@
-"""Every backbone's accuracy, intervals and speed, and a race against EduCDM. Times are CPU time on one thread."""
+"""Every backbone's accuracy, and how often its intervals hold the truth."""
 
 import csv
 import gzip
 import json
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +21,7 @@ from app.core.cognitive.responses import Responses
 from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import pretrain
-from app.core.progress import ignore
-from benchmarks.common import arguments, print_table, run_peer
+from benchmarks.common import arguments, print_table
 
 NAMES = (*BACKBONES, "auto")
 SETS = ("assist2009", "junyi", "ecpe", "timss2011_aut")
@@ -63,12 +61,10 @@ class Split:
         train, test, items = (read(folder / f"a0910-{name}.csv") for name in ("train", "test", "item"))
         return cls.of(train, test, [(name, str(code)) for name, codes in items.tolist() for code in json.loads(codes)])
 
-    def trained(self, backbone: str) -> tuple[Scorer, Responses, float]:
-        """A scorer, the evidence of every learner, and the seconds that pretraining took."""
-        cohort, started = Cohort.of(self.log, self.q_pairs), time.process_time()
-        model = pretrain(cohort, backbone=backbone).model
-        seconds, scorer = time.process_time() - started, Scorer(model)
-        return scorer, scorer.evidence(self.log.attempts, len(self.log.learner_ids)), seconds
+    def trained(self, backbone: str) -> tuple[Scorer, Responses]:
+        """A scorer, and the evidence of every learner."""
+        scorer = Scorer(pretrain(Cohort.of(self.log, self.q_pairs), backbone=backbone).model)
+        return scorer, scorer.evidence(self.log.attempts, len(self.log.learner_ids))
 
 
 def read(path: Path) -> Rows:
@@ -114,38 +110,22 @@ def degree_of_agreement(scorer: Scorer, evidence: Responses, test: Attempts) -> 
     return float(np.mean(agreed[pairs > 0] / pairs[pairs > 0]))
 
 
-def diagnosis_time(scorer: Scorer) -> float:
-    """The median microseconds from one learner's 30 attempts to a diagnosis with every concept."""
-    random, bank, times = np.random.default_rng(0), len(scorer.exercise_index), []
-    for _ in range(500):
-        exercise = random.choice(bank, min(30, bank), replace=False).astype(np.int32)
-        attempts = Attempts(np.zeros_like(exercise), exercise, random.random(len(exercise)) < 0.6)
-        started = time.perf_counter()
-        scorer.diagnose(scorer.evidence(attempts, 1))
-        times.append(time.perf_counter() - started)
-    return float(np.median(times)) * 1e6
-
-
 def on_public_sets(splits: dict[str, Split]) -> None:
-    accuracy, speed = ({name: [f"`{name}`"] for name in NAMES} for _ in range(2))
+    rows = {name: [f"`{name}`"] for name in NAMES}
     for split in splits.values():
-        times = {}
         for name in NAMES:
-            scorer, evidence, seconds = split.trained(name)
+            scorer, evidence = split.trained(name)
             chance = scorer.predict(evidence, split.test.learner, split.test.exercise).probability
-            chosen = f", `{scorer.model.backbone.name}`" if name == "auto" else ""
-            accuracy[name].append(f"{auc(chance, split.test.correct):.4f} ({seconds:.1f} s{chosen})")
-            times[name] = diagnosis_time(scorer)
-            speed[name].append(f"{times[name]:.0f} us ({times[name] / times['irt']:.1f}x)")
-    show("AUC on a random fifth, and time to pretrain", ["Backbone", *splits], accuracy.values())
-    show("Time of one diagnosis", ["Backbone", *splits], speed.values())
+            chosen = f" (`{scorer.model.backbone.name}`)" if name == "auto" else ""
+            rows[name].append(f"{auc(chance, split.test.correct):.4f}{chosen}")
+    show("AUC on a random fifth", ["Backbone", *splits], rows.values())
 
 
 def on_published_split(split: Split) -> None:
     copied, test = copied_learners(split), split.test
     single, bank, rows = ~copied[test.learner], np.arange(len(split.log.exercise_ids), dtype=np.int32), []
     for name in NAMES:
-        scorer, evidence, _ = split.trained(name)
+        scorer, evidence = split.trained(name)
         chance = scorer.predict(evidence, test.learner, test.exercise).probability
         some = evidence.of_learners(torch.arange(evidence.learner_count) % 10 == 0)
         learner = np.arange(some.learner_count, dtype=np.int32).repeat(len(bank))
@@ -172,12 +152,12 @@ def on_simulations() -> None:
     for name in NAMES:
         rows.append([f"`{name}`"])
         for truth in cohorts.values():
-            scorer, evidence, _ = Split(truth.log, truth.q_pairs, truth.log.attempts).trained(name)
+            scorer, evidence = Split(truth.log, truth.q_pairs, truth.log.attempts).trained(name)
             found = scorer.diagnose(evidence)
             ability = np.abs(found.ability - truth.ability) / found.ability_standard_error
             mastery = np.abs(found.share_right[:, 1:] - truth.mastery()) / found.standard_error[:, 1:]
             rows[-1].append(f"{np.mean(ability < 1.645):.0%}, {np.mean(mastery < 1.645):.0%}")
-        scorer, evidence, _ = Split(rising.log, rising.q_pairs, rising.log.attempts).trained(name)
+        scorer, evidence = Split(rising.log, rising.q_pairs, rising.log.attempts).trained(name)
         weighted, equal = (
             scorer.diagnose(e).ability - rising.ability for e in (evidence, replace(evidence, weight=None))
         )
@@ -185,42 +165,11 @@ def on_simulations() -> None:
     show("Cover of 90% intervals (ability, mastery)", ["Backbone", *cohorts, "Error with recency over without"], rows)
 
 
-def against_educdm(split: Split, python: str) -> None:
-    cohort, test, rows = Cohort.of(split.log, split.q_pairs), split.test, []
-    q_matrix = np.zeros((len(cohort.exercise_ids) + 1, len(cohort.q_matrix.concept_ids)), np.float32)
-    q_matrix[cohort.q_matrix.exercise, cohort.q_matrix.concept] = 1
-    train, held_out = (np.stack([side.learner, side.exercise, side.correct]) for side in (split.log.attempts, test))
-    for name in ("irt", "mirt", "ncdm"):
-        epochs = run_peer(
-            python,
-            "run_educdm.py",
-            name,
-            train=train,
-            test=held_out,
-            q_matrix=q_matrix,
-            learners=len(cohort.learner_ids),
-        )
-        best = max(reached for _, reached in epochs)
-        theirs = next(seconds for seconds, reached in epochs if reached >= best - 0.001)
-        own, started = Cohort.of(split.log, split.q_pairs), time.process_time()
-        backbone = BACKBONES[name].fit(own.responses, own.q_matrix, ignore)
-        learners, ours = backbone.infer(own.responses), time.process_time() - started
-        logits = backbone.logits(learners, torch.as_tensor(test.learner), torch.as_tensor(test.exercise))
-        reached = auc(logits.numpy(), test.correct)
-        ratio = f"{theirs / ours:.0f}x" if reached >= best else "not reached"
-        rows.append([f"`{name}`", f"{best:.4f}", f"{theirs:.1f} s", f"{reached:.4f}", f"{ours:.2f} s", ratio])
-    header = ["Backbone", "EduCDM's best AUC", "Its time to within 0.001", "AUC", "Time to fit and score", "Speed-up"]
-    show("Against EduCDM on timss2011_aut", header, rows)
-
-
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    torch.set_num_threads(1)
-    splits = {name: Split.at_random(options.data / name) for name in SETS}
-    on_public_sets(splits)
+    on_public_sets({name: Split.at_random(options.data / name) for name in SETS})
     on_published_split(Split.as_published(options.data / "as_published"))
     on_simulations()
-    against_educdm(splits["timss2011_aut"], options.peers)
 
 
 if __name__ == "__main__":

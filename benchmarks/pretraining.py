@@ -1,8 +1,7 @@
-"""Pretraining a 2PL beside PyPI's mirt, and the time and memory of a large log's whole path through the service."""
+"""Pretraining and the whole pipeline beside PyPI's mirt, and what `auto` costs."""
 
-import tempfile
+from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
@@ -12,22 +11,49 @@ from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import pretrain
-from benchmarks import common
-from benchmarks.common import PISA_2018, fastest, peak_memory
+from benchmarks import common, jobs, records_data, stores
+from benchmarks.common import PISA_2018, against
 from tests.support.service import Service, unique
 
-LARGE = "simulated, PISA 2018's size"
+LARGE = 10_000_000  # responses
+REPEATS = 3
+
+
+def section(options: Namespace) -> Iterator[str]:
+    yield "## Training"
+    yield (
+        "A job's time runs from submission to success on SQLite, so it includes the queue, reading the store and "
+        "writing the version."
+    )
+    with stores.service_on("SQLite") as service:
+        yield "### Beside mirt"
+        yield (
+            "Both fit a 2PL to 80% of a log and score every learner, and AUC is on the rest. PyPI's mirt gets the "
+            "faster of its two EM modes, and computes no standard errors. The core is fairdiag's pretraining called "
+            "in process, and the pipeline adds group inference and fair training to the job. Times are the best of "
+            "three, or of one on the largest log. In brackets is how many times as fast as mirt. The job's target is "
+            "2x, and 4x from 10 million responses, where the pipeline's is 1x."
+        )
+        header = ["Log", "Responses", "mirt", "Its AUC", "fairdiag's AUC", "Core", "`pretrain` job", "`pipeline` job"]
+        yield common.table(header, (beside_mirt(name, log, service, options.peers) for name, log in logs(options.data)))
+        yield "### What `auto` costs"
+        yield (
+            f"The `pretrain` job with `auto` is to take at most {jobs.AUTO_TARGET}x the time of the job that names "
+            "the slowest backbone it tries. Times are the best of two on logs, and of one on records."
+        )
+        yield common.table(["Data", *jobs.AUTO_HEADER], cost_of_auto(options.data, service))
 
 
 def logs(data: Path) -> Iterator[tuple[str, Log]]:
     for name in ("pisa2009_12c", "junyi"):
         yield name, common.read_log(data / name / "responses.csv.gz")
-    yield LARGE, simulate(*PISA_2018, 40).log  # 17.6M responses are left to train on
+    yield "Simulated, PISA 2018's size", simulate(*PISA_2018, 40).log  # 17.6M responses are left to train on
 
 
-def compare(name: str, log: Log, service: Service, peers: str) -> list[object]:
-    (train, test), repeats = common.split(log, 11), 1 if name == LARGE else 3
-    arrays = {"shape": (len(log.learner_ids), len(log.exercise_ids))}
+def beside_mirt(name: str, log: Log, service: Service, peers: str) -> list[str]:
+    train, test = common.split(log, 11)
+    large = len(train.attempts) >= LARGE
+    repeats, arrays = 1 if large else REPEATS, {"shape": (len(log.learner_ids), len(log.exercise_ids))}
     for field in ("learner", "exercise", "correct"):
         arrays |= {field: getattr(train.attempts, field), f"test_{field}": getattr(test, field)}
     peer = common.run_peer(peers, "fit_mirt.py", str(repeats), **arrays)
@@ -38,57 +64,27 @@ def compare(name: str, log: Log, service: Service, peers: str) -> list[object]:
         model.backbone.infer(cohort.responses)
         return cohort, Scorer(model)
 
-    seconds, (cohort, scorer) = fastest(fit_and_score, repeats)
+    def beside(seconds: float, least: float = 0) -> str:
+        return f"{seconds:.2f} s ({against(peer['seconds'] / seconds, least=least)})"
+
+    core, (cohort, scorer) = common.fastest(fit_and_score, repeats)
     auc = roc_auc_score(test.correct, scorer.predict(cohort.responses, test.learner, test.exercise).probability)
-    dataset = unique()
-    service.call("POST", f"/datasets/{dataset}/responses", content=common.as_csv(train))
-    job, _ = fastest(lambda: service.run_job("pretrain", dataset=dataset, model=unique(), backbone="irt"), repeats)
-    timings = (f"{ours:.2f} s ({peer['seconds'] / ours:.1f}x)" for ours in (seconds, job))
-    return [
-        name,
-        f"{len(train.attempts):,}",
-        f"{peer['seconds']:.2f} s",
-        f"{peer['auc']:.4f}",
-        *timings,
-        f"{auc:.4f}",
-        peer["version"],
-    ]
+    service.call("POST", f"/datasets/{(dataset := unique())}/responses", content=common.as_csv(train))
+    job, _ = jobs.pretraining_time(service, dataset, "irt", repeats)
+    pipeline, _ = common.fastest(
+        lambda: service.run_job("pipeline", dataset=dataset, model=unique(), backbone="irt"), repeats
+    )
+    figures = f"{len(train.attempts):,}", f"{peer['seconds']:.2f} s", f"{peer['auc']:.4f}", f"{auc:.4f}"
+    return [name, *figures, beside(core), beside(job, 4 if large else 2), beside(pipeline, 1 if large else 0)]
 
 
-def whole_path(service: Service) -> Iterator[list[object]]:
-    service.call("POST", "/datasets/large/responses", content=common.as_csv(simulate(*PISA_2018, 32).log))
-    service.kill()
-    service.start()  # so that the upload's memory is not counted
-    service.await_worker()
-    for backbone in ("irt", "auto"):
-        with peak_memory(service.process.pid, service.worker().pid) as peak:
-            seconds, _ = fastest(
-                partial(service.run_job, "pipeline", dataset="large", model=backbone, backbone=backbone), 1
-            )
-        yield [f"`{backbone}`", f"{seconds:.1f} s", f"{max(peak) / 1e9:.2f} GB"]
-
-
-def main() -> None:
-    options = common.arguments(__doc__).parse_args()
-    common.print_machine()
-    with tempfile.TemporaryDirectory() as home, Service(home) as service:
-        service.await_worker()
-        header = [
-            "Log",
-            "Responses",
-            "mirt",
-            "Its AUC",
-            "fairdiag's core",
-            "`pretrain` job",
-            "Its AUC",
-            "mirt's version",
-        ]
-        common.print_table(header, (compare(name, log, service, options.peers) for name, log in logs(options.data)))
-    with tempfile.TemporaryDirectory() as home, Service(home) as service:
-        common.print_table(
-            ["`pipeline` on 17.6M responses", "Time", "Peak memory of server and worker"], whole_path(service)
-        )
-
-
-if __name__ == "__main__":
-    main()
+def cost_of_auto(data: Path, service: Service) -> Iterator[list[str]]:
+    repeats = {"timss2011_aut": 2, "junyi": 2, "assist2009": 2, "law_school": 1}
+    for name, count in repeats.items():
+        if name in records_data.SOURCES:
+            jobs.upload_records(service, name, records_data.read(data, name).records)
+        else:
+            service.call("POST", f"/datasets/{name}/responses", content=(data / name / "responses.csv.gz").read_bytes())
+            service.call("PUT", f"/datasets/{name}/q-matrix", content=(data / name / "q_matrix.csv.gz").read_bytes())
+        seconds, model = jobs.pretraining_time(service, name, "auto", count)
+        yield [name, *jobs.auto_cells(service, name, model, {"auto": seconds}, count)]
