@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.core import metrics
+from app.core import roc
 from app.core.cognitive.attempts import Attempts, Log
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.cohort import Cohort
@@ -73,7 +73,7 @@ def read(path: Path) -> Rows:
 
 
 def auc(score: NDArray[np.float32], correct: NDArray[np.bool_]) -> float:
-    return metrics.auc(torch.as_tensor(score), torch.as_tensor(correct)) or 0.0
+    return roc.auc(score, correct) or 0.0
 
 
 def show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -14,10 +14,10 @@ from torch import Tensor
 from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.model import Model
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import fair_train, infer_groups, pretrain
-from app.core.devices import choose_device
+from app.core.devices import CPU, choose_device
 
 LEARNERS, EXERCISES, RESPONSES_EACH, CONCEPTS = 550_655, 244, 32, 8  # PISA 2018's size
 TARGETS = {"irt": 2, "mirt": 10, "ncdm": 60}  # seconds, at that size

@@ -64,8 +64,8 @@ def _comparisons(data: Path, peers: str) -> Iterator[str]:
     )
     yield "### Records beside fairlearn"
     yield (
-        "Each is one 80/20 split, with the attributes and gaps of [the records page](records-method.md#measured-figures), "
-        "where fairdiag's are means over five. Its pipeline includes `auto` and the search for alpha, and has no "
+        "Each is one 80/20 split. [The records page](records-method.md#measured-figures) defines the gaps, and has "
+        "fairdiag's means over five splits. Its pipeline includes `auto` and the search for alpha, and has no "
         "attribute. ExponentiatedGradient runs over LightGBM with its defaults, the equalized-odds constraint and the "
         "true attribute. The speed-up is the pipeline's over it, and the base model's over LightGBM."
     )

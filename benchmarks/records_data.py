@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from app.core.metrics import auc
+from app.core.roc import auc
 from app.core.tabular.table import Categorical, Column, Numeric, Records, Table
 
 
@@ -53,7 +52,7 @@ class People:
             first, second = (predicted[among & (self.attribute == side)].mean() for side in (0, 1))
             return float(abs(first - second))
 
-        area = auc(torch.from_numpy(chance), torch.from_numpy(label))
+        area = auc(chance, label)
         return [np.nan if area is None else area, gap(np.ones_like(label)), gap(label) + gap(~label)]
 
 

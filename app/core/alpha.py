@@ -9,6 +9,7 @@ from app.core.progress import Progress
 
 DEFAULT_BUDGET = 0.025
 LADDER = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
+BISECTIONS = 4
 LEAST_HELD_OUT = 5_000
 LEAST_L_FAIR = 0.003
 
@@ -41,7 +42,7 @@ def choose_alpha(
     budget: float,
     margin: float,
     progress: Progress,
-    bisections: int = 4,
+    bisections: int = BISECTIONS,
 ) -> Choice:
     """The largest alpha that keeps 1 - `budget` of the base AUC, or less where more no longer lowers L_fair.
 

@@ -4,6 +4,8 @@ import torch
 
 from app.core.errors import NoDeviceError
 
+CPU = torch.device("cpu")
+
 
 def choose_device(name: str) -> torch.device:
     """The device for `auto`, `cpu` or `cuda`."""

@@ -6,7 +6,7 @@ from torch import Tensor
 
 def sums_and_counts(group: Tensor, label: Tensor, values: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     """The sums and the counts of `values` (n,) by group and label, both (groups, 2), in double precision."""
-    cell = label.long().add_(group, alpha=2)
+    cell = torch.add(label, group.long(), alpha=2)
     sums = torch.zeros(groups * 2, dtype=torch.float64, device=values.device).scatter_add_(0, cell, values.double())
     return sums.view(groups, 2), cell.bincount(minlength=groups * 2).double().view(groups, 2)
 

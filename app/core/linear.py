@@ -41,7 +41,7 @@ def dots(left: Tensor, right: Tensor) -> Tensor:
 
 def at(values: Tensor, index: Tensor) -> Tensor:
     """The entries of `values` at `index`, in its shape. This is `Tensor.take` in half the time."""
-    return values.view(-1).index_select(0, index.flatten()).view(index.shape)
+    return values.flatten().index_select(0, index.flatten()).view(index.shape)
 
 
 def positions(mask: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from app.core import roc
 from app.core.fairness import group_means, l_fair, sums_and_counts
 
 BINS = 10
@@ -37,12 +38,8 @@ class Figures:
 
 
 def auc(score: Tensor, label: Tensor) -> float | None:
-    """The chance that a positive outscores a negative, ties counting half. None where a label is absent."""
-    scores, labels = score.numpy(force=True), label.numpy(force=True)  # NumPy sorts many times faster than torch
-    positive, negative = np.sort(scores[labels]), np.sort(scores[~labels])
-    if not (pairs := len(positive) * len(negative)):
-        return None
-    return float(negative.searchsorted(positive).sum() + negative.searchsorted(positive, "right").sum()) / 2 / pairs
+    """None where a label is absent."""
+    return roc.auc(score.numpy(force=True), label.numpy(force=True))
 
 
 def losses(logit: Tensor, label: Tensor) -> Tensor:

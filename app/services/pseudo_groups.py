@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -103,9 +104,8 @@ def read_rows(
     ).all()
     bits = np.frombuffer(b"".join(run.groups for run in runs), np.uint8).reshape(-1, (groups + 7) // 8)
     span = slice(start - first, stop - first)
-    return [name for run in runs for name in run.ids][span], np.unpackbits(bits[span], axis=1, count=groups).astype(
-        bool
-    )
+    ids = list(chain.from_iterable(run.ids for run in runs))
+    return ids[span], np.unpackbits(bits[span], axis=1, count=groups).view(bool)
 
 
 def list_rows(connection: Connection, matrix_id: int, paging: Paging) -> Page[Membership]:
@@ -128,12 +128,13 @@ def erase_rows(connection: Connection, dataset_id: int, erased: Set[str]) -> Non
 
 def groups_of(connection: Connection, dataset_id: int, subject: str) -> list[dict[str, Any]]:
     """One learner's or record's rows, in every matrix of a dataset."""
-    return [
-        {"pseudo_groups": matrix["id"], "model": matrix["model"], "groups": groups.nonzero()[0].tolist()}
-        for matrix in _of_dataset(connection, dataset_id)
-        for name, groups in zip(*read_rows(connection, matrix), strict=True)
-        if name == subject
-    ]
+    found = []
+    for matrix in _of_dataset(connection, dataset_id):
+        ids, membership = read_rows(connection, matrix)
+        named = {"pseudo_groups": matrix["id"], "model": matrix["model"]}
+        own = (membership[row] for row, name in enumerate(ids) if name == subject)
+        found += [named | {"groups": groups.nonzero()[0].tolist()} for groups in own]
+    return found
 
 
 def _of_dataset(connection: Connection, dataset_id: int) -> Sequence[RowMapping]:

@@ -9,8 +9,8 @@ import pytest
 from selenium import webdriver
 
 from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.responses import CPU
 from app.core.cognitive.simulation import simulate
+from app.core.devices import CPU
 from app.core.progress import ignore
 from app.core.tabular import simulation
 from app.core.tabular.table import Table

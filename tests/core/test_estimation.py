@@ -14,11 +14,12 @@ from app.core.cognitive.cohort import Cohort
 from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.states import Exercises, Solver
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
 from app.core.cognitive.sampling import sample_learners
 from app.core.cognitive.scoring import Scorer
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import pretrain
+from app.core.devices import CPU
 from app.core.progress import ignore
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.audit.gaps import Estimate, Z
-from app.core.audit.inputs import Floats, Judged, Mask
+from app.core.audit.inputs import Judged
+from app.core.roc import auc, share_below
 
 BINS = 10
 
@@ -39,13 +40,6 @@ def accuracy_of(judged: Judged) -> Accuracy:
     return Accuracy(*plain, auc(chance, label), float(chance.mean()), error, bins)
 
 
-def auc(chance: Floats, label: Mask) -> float | None:
-    """The chance that a positive outscores a negative, ties counting half. None where a label is absent."""
-    if label.all() or not label.any():
-        return None
-    return float(_share_below(np.sort(chance[label]), chance[~label]).mean())
-
-
 def auc_change(judged: Judged, base: Judged) -> Estimate:
     """The AUC less the base's, with DeLong's paired interval, in which one person's predictions count as one."""
     label = judged.label
@@ -53,14 +47,9 @@ def auc_change(judged: Judged, base: Judged) -> Estimate:
         return Estimate()
     gain = np.empty(len(label))
     for side, sign in ((label, 1), (~label, -1)):
-        ours, theirs = (_share_below(chance[side], chance[~side]) for chance in (judged.chance, base.chance))
+        ours, theirs = (share_below(chance[side], chance[~side]) for chance in (judged.chance, base.chance))
         gain[side] = sign * (ours - theirs)
     value = gain[label].mean()
     influence = (gain - value) / np.where(label, label.sum(), (~label).sum())
     error = np.linalg.norm(np.bincount(judged.person, influence))
     return Estimate.of(value, value - Z * error, value + Z * error)
-
-
-def _share_below(values: Floats, others: Floats) -> Floats:
-    ordered = np.sort(others)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))

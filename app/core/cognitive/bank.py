@@ -13,8 +13,8 @@ from app.core.cognitive.backbones.irt_3pl import Irt3pl
 from app.core.cognitive.exercise_statistics import FLAT_SLOPE, ExerciseFit
 from app.core.cognitive.model import Model
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU
 from app.core.cognitive.scale import Normal, Scale
+from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
 
 # Beyond these, in the prior's standard deviations, the prior is on another scale than the parameters are.

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from app.core.cognitive.attempts import Attempts, Log, Repeats, for_training
 from app.core.cognitive.holdout import held_out
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
+from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
 
 LEAST_LEARNERS = 10

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.responses import Responses
+from app.core.hashing import GOLDEN, mixed
 from app.core.metrics import quantile_bands
 from app.core.progress import Progress
 
@@ -72,9 +73,7 @@ def held_out(
 
 
 def _keys(ids: Sequence[str], salt: int, device: torch.device) -> Tensor:
-    """An odd pseudo-random 32-bit number for each id: its CRC through SplitMix64's finaliser."""
+    """An odd pseudo-random 32-bit number for each id, from its CRC."""
     key = np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.uint64, len(ids))
-    key += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        key = (key ^ key >> np.uint64(shift)) * np.uint64(factor)
+    key = mixed(key + np.uint64((salt + 1) * GOLDEN % 2**64))
     return torch.as_tensor((key >> np.uint64(32) | np.uint64(1)).astype(np.int32), device=device)

@@ -13,8 +13,8 @@ from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.exercise_statistics import ExerciseFit, ExerciseTable
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU
 from app.core.cognitive.scale import Normal, Scale
+from app.core.devices import CPU
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from app.core import bundles, metrics
-from app.core.alpha import DEFAULT_BUDGET, Choice, Trial, choose_alpha
+from app.core.alpha import DEFAULT_BUDGET, Choice
 from app.core.cognitive.backbones.base import Backbone, Floats, bank_and_concept_means
 from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.holdout import HeldOut, left_out
+from app.core.cognitive.holdout import left_out
+from app.core.cognitive.judge import Judge
 from app.core.cognitive.model import Model
 from app.core.cognitive.published_networks import FREE_MODELS, FreeModel, free_model_for
 from app.core.cognitive.published_training import BLOCK, Fitted, fit_free, l_total, tuned_schedule
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
 from app.core.cognitive.training import as_pretrained
+from app.core.devices import CPU
 from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
 
@@ -99,46 +101,32 @@ def fair_train_published(
     """Step 3 as published. Settles alpha and takes its figures on the held-out responses, then fits on everything."""
     cohort = as_pretrained(model, cohort)
     kind, (train, test) = free_model_for(model.backbone.name), cohort.split(model.held_out_share, model.seed)
-    held_out, done = HeldOut.of(model.validation, train, test, part(progress, 0, 0.02)), 0.3
+    judge, done = Judge(model, train, test, group, part(progress, 0, 0.02)), 0.3
     schedule = tuned_schedule(kind, train, test, cohort.q_matrix, model.seed, part(progress, 0.02, done))
 
     def fit(responses: Responses, weight: float, until: float) -> Fitted:
         nonlocal done
-        loss, watching, done = (
-            l_total(responses.correct, group[responses.learner], weight),
-            part(progress, done, until),
-            until,
-        )
+        watching, done = part(progress, done, until), until
+        loss = l_total(responses.correct, group[responses.learner], weight)
         return fit_free(kind, responses, cohort.q_matrix, loss, seed=model.seed, schedule=schedule, progress=watching)
 
+    rehearsal_rate = _positive_rate(model.validation, train)
+
     @cache
-    def rehearse(weight: float) -> Figures:
+    def rehearse(weight: float) -> tuple[Tensor, float]:
+        """The held-out log odds, and their threshold."""
         fitted = fit(train, weight, done + (0.85 - done) / (5 if alpha is None else 2))
-        return judge(fitted.logits(test.learner, test.exercise), _threshold(fitted, train, rehearsal_rate))
+        return fitted.logits(test.learner, test.exercise), _threshold(fitted, train, rehearsal_rate)
 
-    def judge(logits: Tensor, threshold: float = 0.5) -> Figures:
-        groups, ability = group[test.learner], held_out.ability
-        return metrics.evaluate(logits, test.correct, group=groups, ability=ability, threshold=threshold)
-
-    def attempt(weight: float) -> Trial:
-        figures = rehearse(weight)
-        return Trial(weight, figures.auc, figures.l_fair)
-
-    base, rehearsal_rate, choice = (
-        judge(held_out.logits),
-        _positive_rate(model.validation, train),
-        Choice(alpha or 0.0, "given", []),
-    )
     if alpha is None:
-        start, margin = Trial(0.0, base.auc, base.l_fair), model.held_out_share / 2
-        choice = choose_alpha(
-            attempt, start, held_out=len(test), budget=max_relative_auc_loss, margin=margin, progress=ignore
-        )
-    figures = rehearse(choice.alpha)
+        choice = judge.choose_alpha(lambda weight: rehearse(weight)[0], max_relative_auc_loss, ignore)
+    else:
+        choice = Choice(alpha, "given", [])
+    figures = judge.figures(*rehearse(choice.alpha))
     final = fit(cohort.responses, choice.alpha, 0.98)
     threshold = _threshold(final, cohort.responses, _positive_rate(model.backbone, cohort.responses))
     published, rows = Published(model, final.model, threshold), final.rows.cpu().numpy()
-    return PublishedTrained(published, rows, choice, figures, base, schedule.prior_weight)
+    return PublishedTrained(published, rows, choice, figures, judge.base, schedule.prior_weight)
 
 
 def _positive_rate(backbone: Backbone, responses: Responses) -> float:

@@ -12,9 +12,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from app.core.cognitive.attempts import Attempts
+from app.core.devices import CPU
 from app.core.linear import grouped, positions, sum_rows
-
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
+from app.core.devices import CPU
 
 
 @dataclass(frozen=True)

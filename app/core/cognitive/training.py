@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from app.core import metrics
-from app.core.alpha import DEFAULT_BUDGET, Choice, Trial, choose_alpha
+from app.core.alpha import DEFAULT_BUDGET, Choice
 from app.core.cognitive import linking
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.cohort import Cohort
@@ -15,6 +15,7 @@ from app.core.cognitive.exercise_statistics import ExerciseFit
 from app.core.cognitive.fair_layer import FairLayer
 from app.core.cognitive.groups import SOLVERS, LearnerSums
 from app.core.cognitive.holdout import HeldOut, held_out_share, left_out
+from app.core.cognitive.judge import Judge
 from app.core.cognitive.min_step import Cells, fit_fair_layer
 from app.core.cognitive.model import Model
 from app.core.cognitive.recency import HalfLife, Recency, check_half_life, choose_half_life
@@ -27,6 +28,7 @@ from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
 
 THRESHOLD_SAMPLE = 500_000
+BISECTIONS = 7  # more than under other methods, because a trial is cheap
 
 
 @dataclass(frozen=True)
@@ -148,38 +150,19 @@ def fair_train(
     cohort = as_pretrained(model, cohort)
     train, test = cohort.split(model.held_out_share, model.seed)
     rehearsal = _MinStep(model.validation, train, group, part(progress, 0, 0.15))
-    held_out = HeldOut.of(model.validation, train, test, part(progress, 0.15, 0.2))
-    base_logits, ability, test_group = held_out.logits, held_out.ability, group[test.learner]
+    judge = Judge(model, train, test, group, part(progress, 0.15, 0.2))
 
-    def judge(logits: Tensor, threshold: float = 0.5) -> Figures:
-        return metrics.evaluate(logits, test.correct, group=test_group, ability=ability, threshold=threshold)
+    def rehearse(weight: float) -> Tensor:
+        return rehearsal.fit(weight).logits(judge.held_out.logits, test.exercise)
 
-    def attempt(weight: float) -> Trial:
-        logits = rehearsal.fit(weight).logits(base_logits, test.exercise)
-        totals = sums_and_counts(test_group, test.correct, logits.sigmoid(), int(test_group.max()) + 1)
-        return Trial(weight, metrics.auc(logits, test.correct), float(l_fair(*totals)))
-
-    base = judge(base_logits)
     if alpha is None:
-        start, searching = Trial(0.0, base.auc, base.l_fair), part(progress, 0.2, 0.7)
-        # The released model knows more about each learner than the rehearsal, so one alpha costs it a little more.
-        margin = model.held_out_share / 2
-        choice = choose_alpha(
-            attempt,
-            start,
-            held_out=len(test),
-            budget=max_relative_auc_loss,
-            margin=margin,
-            progress=searching,
-            bisections=7,
-        )
+        choice = judge.choose_alpha(rehearse, max_relative_auc_loss, part(progress, 0.2, 0.7), BISECTIONS)
     else:
         choice = Choice(alpha, "given", [])
-    layer = rehearsal.fit(choice.alpha)
-    figures = judge(layer.logits(base_logits, test.exercise), rehearsal.threshold(layer))
+    figures = judge.figures(rehearse(choice.alpha), rehearsal.threshold(rehearsal.fit(choice.alpha)))
     final = _MinStep(model.backbone, cohort.responses, group, part(progress, 0.75, 0.95))
     layer = final.fit(choice.alpha)
-    return FairTrained(replace(model, fair=layer, threshold=final.threshold(layer)), choice, figures, base)
+    return FairTrained(replace(model, fair=layer, threshold=final.threshold(layer)), choice, figures, judge.base)
 
 
 def as_pretrained(model: Model, cohort: Cohort) -> Cohort:

@@ -8,11 +8,11 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from app.core.audit import gaps
-from app.core.audit.accuracy import auc
 from app.core.audit.inputs import UNKNOWN, Attribute, Floats, Indexes, Judged, Mask
 from app.core.audit.report import Auditor
 from app.core.comparison.bench import Bench
 from app.core.errors import UnsuitableDataError
+from app.core.roc import auc
 
 PAIRS = 200_000
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from app.core.alpha import LEAST_HELD_OUT
 from app.core.errors import UnsuitableDataError
+from app.core.hashing import GOLDEN, mixed
 from app.core.tabular.table import Records
 
 LEAST_RECORDS = 100
@@ -20,14 +21,7 @@ def held_out_share(records: int) -> float:
 
 def draws(key: NDArray[np.int64], seed: int) -> NDArray[np.uint64]:
     """A uniform 64-bit number for each key: SplitMix64's output at that key, in a stream that the seed picks."""
-    state = key.astype(np.uint64)
-    state *= np.uint64(0x9E3779B97F4A7C15)
-    state += np.uint64((seed + 1) * 0xD1B54A32D192ED03 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state ^= state >> np.uint64(shift)
-        state *= np.uint64(factor)
-    state ^= state >> np.uint64(31)
-    return state
+    return mixed(key.astype(np.uint64) * np.uint64(GOLDEN) + np.uint64((seed + 1) * 0xD1B54A32D192ED03 % 2**64))
 
 
 def split(records: Records, share: float, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from torch import Generator, Tensor, nn
 
 from app.core import bundles
+from app.core.devices import CPU
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.calibration import Calibration
 from app.core.tabular.embedding import Embedding
@@ -17,7 +18,6 @@ from app.core.tabular.encoding import Encoder, Kind
 from app.core.tabular.heads import Correction, Detector, Published
 from app.core.tabular.interactions import NO_COLUMN, Interactions, Parts
 from app.core.tabular.network import Network
-from app.core.tabular.sample import CPU
 
 KIND = "records"
 _SETTINGS = ("backbone", "fields", "seed", "held_out_share", "threshold", "trained_with_attributes", "fair")

@@ -12,8 +12,6 @@ from app.core.tabular.encoding import Encoder
 from app.core.tabular.groups import Group, membership
 from app.core.tabular.table import Records
 
-CPU = torch.device("cpu")
-
 
 @dataclass(frozen=True)
 class Sample:

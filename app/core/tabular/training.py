@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from app.core.alpha import DEFAULT_BUDGET, Choice
+from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
 from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
@@ -30,7 +31,7 @@ from app.core.tabular.model import Fair, Model
 from app.core.tabular.network import Network
 from app.core.tabular.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, attribute_heads, fit_published
 from app.core.tabular.ranking import rank_groups
-from app.core.tabular.sample import CPU, Sample
+from app.core.tabular.sample import Sample
 from app.core.tabular.table import Records
 
 MOST_SAMPLED = 200_000

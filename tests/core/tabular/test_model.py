@@ -6,9 +6,9 @@ import safetensors.torch
 import torch
 
 from app.core import bundles
+from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
 from app.core.tabular.model import Model, digest
-from app.core.tabular.sample import CPU
 from app.core.tabular.scoring import Predictions, Scorer
 from app.core.tabular.table import Categorical, Numeric, Table
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from app.core.cognitive.backbones.base import attenuation
 from app.core.cognitive.factors.links import Links
-from app.core.cognitive.responses import CPU
+from app.core.devices import CPU
 from app.core.progress import Progress
 
 WIDTHS = (32, 16)

@@ -13,8 +13,9 @@ from app.core.cognitive.factors.links import Links
 from app.core.cognitive.factors.prior import Prior
 from app.core.cognitive.factors.states import Exercises, Solver, States
 from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import CPU, Responses
+from app.core.cognitive.responses import Responses
 from app.core.cognitive.sampling import sample_learners
+from app.core.devices import CPU
 from app.core.linear import outer
 from app.core.progress import Progress, part
 
