@@ -59,3 +59,9 @@ def grouped(key: Tensor, count: int) -> tuple[Tensor, Tensor]:
     ordered, order = key.sort(stable=True)
     every = torch.arange(count, dtype=key.dtype, device=key.device)
     return order.int(), torch.searchsorted(ordered, every, out_int32=True)
+
+
+def rising_order(values: Tensor) -> Tensor:
+    """`argsort(stable=True)` of finite floats (n,), by integers that sort as they do. Those get a radix sort."""
+    bits = (values + 0).view(torch.int32 if values.dtype == torch.float32 else torch.int64)  # adding 0 makes -0 into 0
+    return torch.where(bits < 0, bits ^ torch.iinfo(bits.dtype).max, bits).argsort(stable=True)

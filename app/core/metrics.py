@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core import roc
 from app.core.fairness import group_means, l_fair, sums_and_counts
+from app.core.linear import rising_order
 
 BINS = 10
 
@@ -73,7 +74,7 @@ def calibration_error(chance: Tensor, label: Tensor) -> float:
 def quantile_bands(values: Tensor, count: int) -> Tensor:
     """Each value's band, from 0 for the lowest. The bands' sizes differ by one at most."""
     band = torch.empty_like(values, dtype=torch.long)
-    band[values.argsort(stable=True)] = torch.arange(len(values), device=values.device) * count // len(values)
+    band[rising_order(values)] = torch.arange(len(values), device=values.device) * count // len(values)
     return band
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from app.core.linear import at, dots, grouped, positions
+from app.core.linear import at, dots, grouped, positions, rising_order
 
 
 @pytest.mark.parametrize("size", [0, 1, 500])
@@ -15,3 +15,10 @@ def test_the_quick_routines_give_what_torchs_own_do(size, device):
     left, right = torch.randn(2, 41, 3, generator=generator).to(device)
     assert torch.equal(at(left, key[:, None]), left.take(key[:, None].long()))
     torch.testing.assert_close(dots(left, right), torch.linalg.vecdot(left, right))
+
+
+@pytest.mark.parametrize("kind", [torch.float32, torch.float64])
+def test_floats_are_ordered_as_a_stable_sort_orders_them(kind, device):
+    values = torch.randn(100_000, generator=torch.Generator().manual_seed(0), dtype=kind).round(decimals=1).to(device)
+    assert values[values == 0].signbit().unique().tolist() == [False, True]
+    assert torch.equal(rising_order(values), values.argsort(stable=True))

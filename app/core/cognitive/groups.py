@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from app.core.fairness import deviations, group_means, l_fair
-from app.core.linear import positions
+from app.core.linear import positions, rising_order
 from app.core.metrics import quantile_bands
 from app.core.progress import Progress
 
@@ -63,7 +63,7 @@ def _exchange(learners: LearnerSums, group: Tensor, first: int, second: int, sum
     by_count = -by_sum * group_means(sums, counts)
     preference = learners.sums[members] @ (by_sum[first] - by_sum[second])
     preference += learners.counts[members] @ (by_count[first] - by_count[second])
-    ordered = members[preference.float().argsort(descending=True, stable=True)]
+    ordered = members[rising_order(-preference.float())]
     size = int((group == first).sum())
     return group.index_fill(0, members, second).index_fill_(0, ordered[:size], first)
 
