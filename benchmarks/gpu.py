@@ -17,7 +17,7 @@ from app.core.cognitive.qmatrix import QMatrix
 from app.core.cognitive.responses import Responses
 from app.core.cognitive.simulation import simulate
 from app.core.cognitive.training import fair_train, infer_groups, pretrain
-from app.core.devices import CPU, choose_device
+from app.core.devices import CPU
 
 LEARNERS, EXERCISES, RESPONSES_EACH, CONCEPTS = 550_655, 244, 32, 8  # PISA 2018's size
 TARGETS = {"irt": 2, "mirt": 10, "ncdm": 60}  # seconds, at that size
@@ -69,8 +69,10 @@ def main() -> None:
     parser.add_argument("--learners", type=int, default=LEARNERS, help="the targets apply at the default")
     parser.add_argument("--backbones", nargs="+", choices=TARGETS, default=list(TARGETS))
     options = parser.parse_args()
+    if options.device == "cuda" and not torch.cuda.is_available():
+        parser.error("torch finds no GPU")
     torch.set_flush_denormal(True)  # as the worker does
-    device, small, cohort = choose_device(options.device), simulated(WARM_UP_LEARNERS), simulated(options.learners)
+    device, small, cohort = torch.device(options.device), simulated(WARM_UP_LEARNERS), simulated(options.learners)
     name = "the CPU" if device == CPU else torch.cuda.get_device_name(device)
     print(f"{len(cohort.responses):,} responses on {name}, with torch {torch.__version__}.")
     print("The last five columns are differences from the CPU's results; for chances, the largest.\n")

@@ -85,9 +85,13 @@ class Cohort:
         return self.responses.select(~chosen), self.responses.select(chosen)
 
 
+def is_enough(*, learners: int, exercises: int, responses: int) -> bool:
+    return learners >= LEAST_LEARNERS and exercises >= LEAST_EXERCISES and responses >= LEAST_RESPONSES
+
+
 def require_enough(*, learners: int, exercises: int, responses: int) -> None:
     """Raises UnsuitableDataError where a log is too small to train on."""
-    if learners < LEAST_LEARNERS or exercises < LEAST_EXERCISES or responses < LEAST_RESPONSES:
+    if not is_enough(learners=learners, exercises=exercises, responses=responses):
         raise UnsuitableDataError(
             f"Too little data to train on: {learners} learners, {exercises} exercises and {responses} responses. "
             f"Upload at least {LEAST_LEARNERS} learners, {LEAST_EXERCISES} exercises and {LEAST_RESPONSES} responses, "

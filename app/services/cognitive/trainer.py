@@ -8,7 +8,7 @@ import torch
 from sqlalchemy import Connection, RowMapping
 
 from app.core.cognitive import training
-from app.core.cognitive.cohort import Cohort, require_enough
+from app.core.cognitive.cohort import LEAST_LEARNERS, Cohort, is_enough, require_enough
 from app.core.cognitive.model import Model
 from app.core.cognitive.published import PublishedTrained, fair_train_published
 from app.core.cognitive.recency import check_half_life
@@ -20,6 +20,7 @@ from app.services.cognitive.scorer import ResponseScorer
 from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone, ResponseMethod
 from app.services.registry import Draft
 from app.services.trainer import Groups, Trainer, budget_of, fair_draft
+from app.storage import packs
 
 
 class ResponseTrainer(Trainer):
@@ -37,10 +38,13 @@ class ResponseTrainer(Trainer):
 
     @classmethod
     def check_data(cls, connection: Connection, dataset: RowMapping, options: PretrainOptions) -> None:
-        size = datasets.describe_dataset(connection, dataset["name"])
-        require_enough(learners=size.learners or 0, exercises=size.exercises or 0, responses=size.rows)
+        exercise_ids = logs.exercise_ids(connection, dataset["id"])
+        size = {"exercises": len(exercise_ids), "responses": dataset["rows"]}
+        # Counting all the learners reads the whole log, so that is left to the message.
+        if not is_enough(learners=len(packs.learners_after(connection, dataset["id"], "", LEAST_LEARNERS)), **size):
+            require_enough(learners=datasets.describe_dataset(connection, dataset["name"]).learners or 0, **size)
         tagged = (exercise for exercise, _ in datasets.q_pairs(connection, dataset["id"], dataset["sequence"]))
-        check_backbone(options.backbone, tagged, logs.exercise_ids(connection, dataset["id"]))
+        check_backbone(options.backbone, tagged, exercise_ids)
         if isinstance(options.half_life, float):
             check_half_life(options.half_life, has_timestamps=logs.has_timestamps(connection, dataset["id"]))
 
