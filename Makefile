@@ -23,14 +23,12 @@ lint: install
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# make bench DATA=folder [ONLY=name]: see docs/benchmarks.md
-ONLY ?= pretraining backbones records evidence adaptive uploads soak
-
+# make bench DATA=folder [ONLY="serving uploads"]: see docs/benchmarks.md
 bench: install .venv-peers/installed
 	$(if $(DATA),,$(error Give the folder of data sets as DATA=...))
-	$(foreach name,$(ONLY),$(BIN)/python -m benchmarks.$(name) $(DATA) &&) true
+	$(BIN)/python -m benchmarks $(DATA) --only $(ONLY)
 
-.venv-peers/installed: benchmarks/peers/requirements.txt
+.venv-peers/installed: benchmarks/peers/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --constraint constraints.txt --requirement $< --editable .
 	touch $@

@@ -50,12 +50,10 @@ def sittings(model: str) -> Callable[[], Calls]:
     return calls
 
 
-def events(dataset: str, cohort: Simulation, *, again: bool) -> Callable[[], Calls]:
+def events(dataset: str, cohort: Simulation) -> Callable[[], Calls]:
     """The cohort's log, one response to an upload, shuffled as it would arrive."""
     rows = [dict(zip(("learner_id", "exercise_id", "correct"), row, strict=True)) for row in cohort.rows()]
     random.Random(0).shuffle(rows)
     path = f"/datasets/{dataset}/responses"
-    if again:
-        return repeating(path, ([row] for row in rows))
     bodies = iter([json.dumps([row]).encode() for row in rows])
     return lambda: ((path, body) for body in bodies)

@@ -88,7 +88,7 @@ def after(seconds: float) -> Callable[[], bool]:
     return lambda: time.perf_counter() > end
 
 
-def rate(port: int, key: str, calls: Callable[[], Calls], *, connections: int = 16, seconds: float = 2) -> float:
+def rate(port: int, key: str, calls: Callable[[], Calls], *, connections: int = 16, seconds: float = 1) -> float:
     """Calls a second, once the server is warm."""
     run(port, key, calls, after(seconds / 4), connections=connections)
     began = time.perf_counter()

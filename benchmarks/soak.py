@@ -4,8 +4,9 @@ import random
 import tempfile
 import threading
 import time
+from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -16,7 +17,7 @@ from benchmarks import common
 from tests.support.cluster import Cluster, running_cluster
 from tests.support.service import unique
 
-KILL_SECONDS = 30
+SECONDS, KILL_SECONDS = 180, 30
 
 
 class Soak:
@@ -85,26 +86,27 @@ class Soak:
         )
 
 
-def main() -> None:
-    parser = common.arguments(__doc__)
-    parser.add_argument("--seconds", type=float, default=300)
-    length = parser.parse_args().seconds
-    common.print_machine()
+def section(options: Namespace) -> Iterator[str]:
+    yield "## Under faults"
+    yield (
+        f"For {SECONDS} seconds, two replicas and two workers share PostgreSQL, Redis and the cores. Pipelines run one "
+        f"after another, and the busier worker is killed every {KILL_SECONDS} seconds."
+    )
     with tempfile.TemporaryDirectory() as folder, running_cluster(folder, lease_seconds=20, durable=True) as cluster:
         api, soak, cohort = cluster.replicas[0], Soak(cluster), simulate(3000, 60, 30, concepts=4)
         api.run_job("pipeline", dataset=api.upload(cohort, "d"), model="m")
         loops = [(soak.diagnose, 0.01), (soak.diagnose, 0.01), (soak.upload, 0.05), (soak.sit, 0.3), (soak.train, 0.5)]
         with ThreadPoolExecutor(8) as pool:
             running = [pool.submit(soak.repeat, *loop) for loop in (*loops, (soak.kill, KILL_SECONDS), (soak.weigh, 1))]
-            time.sleep(length)
+            time.sleep(SECONDS)
             soak.over.set()
         for loop in running:
             loop.result()
         rows = (
-            [name, f"{len(times):,}", soak.failed[name], common.percentiles(times)]
+            [name.capitalize(), f"{len(times):,}", soak.failed[name], common.percentiles(times)]
             for name, times in soak.seconds.items()
         )
-        common.print_table(["Call", "Count", "Failed", "p50 / p99"], rows)
+        yield common.table(["Call", "Count", "Failed", "p50 / p99"], rows)
         succeeded, fifth = sum(job["status"] == "succeeded" for job in soak.jobs), len(soak.memory) // 5
         facts = {
             "Acknowledged writes lost": soak.lost_writes(len(cohort.log.attempts)),
@@ -116,8 +118,4 @@ def main() -> None:
                 f"{size / 1e6:.0f} MB" for size in soak.memory[fifth - 1 :: fifth]
             ),
         }
-        common.print_table(["After the soak", ""], facts.items())
-
-
-if __name__ == "__main__":
-    main()
+        yield common.table(["Afterwards", "Found"], facts.items())

@@ -12,10 +12,11 @@ from app.core.cognitive.holdout import left_out
 from app.core.progress import ignore
 from app.problems import InvalidRequestError
 from app.services import registry
-from app.services.cognitive.evidence import ExerciseIndex, logged_evidence
+from app.services.cognitive.evidence import logged_evidence
+from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.loaded import Loaded
 from app.services.tabular.records import core_records
-from app.storage import packs, record_chunks
+from app.storage import record_chunks
 from app.storage.database import Database
 from app.storage.schema import response_packs, uploaded_packs, uploads
 
@@ -70,15 +71,12 @@ def _of_responses(database: Database, loaded: Loaded, dataset_id: int, seen: int
         .order_by(uploads.c.sequence.desc())
         .limit(MOST_PACKS)
     )
+    scorer = loaded.responses
     with database.read() as connection:
         rows = connection.execute(newest).all()
-        codes, position = np.unique(np.frombuffer(b"".join(row.exercises for row in rows), "<i4"), return_inverse=True)
-        names = packs.exercise_names(connection, codes.tolist())
-    scorer, place = (
-        loaded.responses,
-        {name: at for at, name in enumerate(dict.fromkeys(row.learner_id for row in rows))},
-    )
-    exercise = ExerciseIndex(scorer.exercise_index).of([names.get(code, "") for code in codes.tolist()])[position]
+        codes = np.frombuffer(b"".join(row.exercises for row in rows), "<i4")
+        exercise = loaded.codes.indexes(connection, codes, ExerciseIndex(scorer.exercise_index))
+    place = {name: at for at, name in enumerate(dict.fromkeys(row.learner_id for row in rows))}
     learner = np.array([place[row.learner_id] for row in rows], np.int64).repeat(
         [len(row.exercises) // 4 for row in rows]
     )

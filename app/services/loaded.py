@@ -14,6 +14,7 @@ from app.core.tabular.scoring import Scorer as RecordScorer
 from app.problems import InvalidRequestError
 from app.services import access, registry
 from app.services.cognitive.adaptive_settings import keyed_test
+from app.services.cognitive.exercise_index import StoredCodes
 from app.services.cognitive.scorer import ResponseScorer
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
@@ -36,8 +37,7 @@ class Loaded:
     id: int | None = None
     dataset: str | None = None
     dataset_id: int | None = None
-    exercise_names: dict[int, str] = field(default_factory=dict)
-    """The dataset's exercise codes that have been met so far."""
+    codes: StoredCodes = field(default_factory=StoredCodes)
 
     @classmethod
     def of(cls, draft: Draft, model: str, **stored: Any) -> Self:
@@ -120,6 +120,5 @@ class LoadedVersions:
     def _cached(self, row: RowMapping) -> Loaded | None:
         with self._lock:
             loaded = self._by_id.get(row["id"])
-        return (
-            loaded if loaded and loaded.dataset_id == row["dataset_id"] else None
-        )  # unless its dataset has been deleted
+        # Deleting a dataset is the one change that reaches a version.
+        return loaded if loaded and loaded.dataset_id == row["dataset_id"] else None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from app.core.cognitive.attempts import Attempts, Log
 from app.core.cognitive.mastery import Diagnoses
 from app.problems import UnknownLearnerError
+from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.cognitive.scorer import ResponseScorer, Rows
 from app.services.loaded import Loaded
 from app.services.serving_requests import Learner
@@ -19,19 +20,6 @@ from app.storage.schema import now
 from app.tables.times import microseconds
 
 _NEVER = np.iinfo(np.int64).max
-
-
-class ExerciseIndex:
-    """A version's exercise indexes, continued past its last for the exercises that it does not know."""
-
-    def __init__(self, known: dict[str, int]) -> None:
-        self.known = known
-        self.unknown: dict[str, int] = {}
-
-    def of(self, names: Sequence[str]) -> NDArray[np.int32]:
-        known, unknown = self.known, self.unknown
-        indexes = [known[n] if n in known else unknown.setdefault(n, len(known) + len(unknown)) for n in names]
-        return np.array(indexes, np.int32)
 
 
 @dataclass(frozen=True)
@@ -163,11 +151,7 @@ def _logged(
         return None, set()
     with database.read() as connection:
         stored = packs.Unpacked.of_learners(connection, loaded.dataset_id, ids, timed=timed)
-        distinct, position = np.unique(stored.exercise_code, return_inverse=True)
-        codes, names = distinct.tolist(), loaded.exercise_names
-        names.update(packs.exercise_names(connection, [code for code in codes if code not in names]))
-    # A code has no name only while its dataset is being deleted.
-    exercise = exercises.of([names.get(code, "") for code in codes])[position]
+        exercise = loaded.codes.indexes(connection, stored.exercise_code, exercises)
     runs = _Runs(stored.learner_ids, Attempts(stored.learner, exercise, stored.correct, stored.time))
     attempts = runs.of([learner.learner_id for learner in learners])
     if timed and attempts.time is not None:

@@ -20,7 +20,8 @@ from app.problems import ConflictError, InvalidRequestError, NotFoundError
 from app.services import access, audit_trail
 from app.services.cognitive.adaptive_settings import AdaptiveSettings, answers_of, usage_of
 from app.services.cognitive.diagnoses import Diagnosis, concept_indexes, describe
-from app.services.cognitive.evidence import Evidence, ExerciseIndex, logged_evidence
+from app.services.cognitive.evidence import Evidence, logged_evidence
+from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.cognitive.session_shapes import (
     Answered,
     NextRequest,
