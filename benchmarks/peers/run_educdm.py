@@ -55,7 +55,8 @@ def main(path: str, name: str) -> None:
         return figures
 
     model.eval = record
-    with contextlib.suppress(ConvergedError), contextlib.redirect_stdout(io.StringIO()):
+    unread = io.StringIO()  # its log, and its progress bars
+    with contextlib.suppress(ConvergedError), contextlib.redirect_stdout(unread), contextlib.redirect_stderr(unread):
         model.train(train, test, epoch=MOST_EPOCHS)
     print(json.dumps(epochs))
 
