@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, or_,
 from app.problems import ConflictError, InvalidRequestError
 from app.services import audit_trail, pseudo_groups
 from app.services.cognitive.session_shapes import Transcript
-from app.services.cognitive.sessions import transcripts
+from app.services.cognitive.transcripts import transcripts
 from app.services.datasets import find_dataset
 from app.services.registry import find_model
 from app.services.serving_requests import MAX_BATCH, Id, Request

@@ -8,7 +8,7 @@ from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, body_examples, example
 from app.api.state import state_of
-from app.services.cognitive import sessions
+from app.services.cognitive import sessions, transcripts
 from app.services.cognitive.session_shapes import (
     Answered,
     NextRequest,
@@ -58,14 +58,14 @@ def read_session(state: AppState, id: SessionId) -> Response:
 def read_transcript(state: AppState, id: SessionId) -> Transcript:
     """Each exercise, answer, estimate and setting. A finished test's is kept, and so is its version."""
     with state.database.read() as connection:
-        return sessions.transcript(connection, id)
+        return transcripts.transcript(connection, id)
 
 
 @router.delete("/sessions/{id}", summary="Delete a session", status_code=204, openapi_extra=needs("admin"))
 def delete_session(state: AppState, id: SessionId) -> None:
     """With its transcript. Answers that it logged stay in the dataset."""
     with state.database.write() as connection:
-        sessions.delete_session(connection, id)
+        transcripts.delete_session(connection, id)
 
 
 @router.post(

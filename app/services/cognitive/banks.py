@@ -21,6 +21,5 @@ def bank_draft(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tupl
     model, ignored = read_bank(file, options, max_bytes=max_bytes)
     stated = options.model_dump(include={"parameterisation", "scaling", "prior_mean", "prior_sd"})
     size = {"exercises": len(model.exercise_ids), "concepts": len(model.backbone.q_matrix.concept_ids)}
-    return Draft(
-        "responses", False, {"backbone": model.backbone.name, **stated}, {"data": size}, model.to_bytes()
-    ), ignored
+    settings = {"backbone": model.backbone.name, **stated}
+    return Draft("responses", False, settings, {"data": size}, model.to_bytes()), ignored

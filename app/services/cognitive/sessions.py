@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from operator import itemgetter
@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import orjson
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, insert, update
 from sqlalchemy.exc import IntegrityError
 
 from app.core.cognitive.adaptive.step import AdaptiveTest, Position, Step, evidence_of
 from app.core.cognitive.attempts import Attempts
 from app.logs import request_id
 from app.problems import ConflictError, InvalidRequestError, NotFoundError
-from app.services import access, audit_trail
+from app.services import access
 from app.services.cognitive.adaptive_settings import AdaptiveSettings, answers_of, usage_of
 from app.services.cognitive.diagnoses import Diagnosis, concept_indexes, describe
 from app.services.cognitive.evidence import Evidence, logged_evidence
@@ -28,29 +28,23 @@ from app.services.cognitive.session_shapes import (
     Progress,
     SessionRequest,
     SessionState,
-    Transcript,
 )
+from app.services.cognitive.transcripts import NO_SESSION, SESSIONS, Row, stop_reason
 from app.services.cognitive.uploads import log_response
 from app.services.loaded import Loaded, LoadedVersions
 from app.storage import exposures
 from app.storage.database import Database
-from app.storage.schema import models, now, sessions, versions
+from app.storage.schema import now, sessions
 
-Row = Mapping[Any, Any]
 K = TypeVar("K")
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SESSIONS = select(sessions, models.c.name.label("model"), versions.c.version).select_from(
-    sessions.join(versions).join(models)
-)
-_WITH_IDS = _SESSIONS.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
+_WITH_IDS = SESSIONS.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
 _START = insert(sessions)
 _ANSWER = update(sessions).filter_by(id=bindparam("session"), next_exercise_id=bindparam("asked"))
 _CHANGING = ("answers", "next_exercise_id", "stop_reason", "passed", "pass_probability", "expires_at")
 _TEST_SETTINGS = tuple(AdaptiveSettings.model_fields)
-
-NO_SESSION = "There is no such session. It may have expired or been erased. Start a new one."
 
 
 @dataclass(frozen=True)
@@ -126,7 +120,7 @@ def _take(row: dict[str, Any], given: Answered) -> bool:
     """Puts an answer in a session's row. False if it is there already."""
     if any((one["exercise_id"], one["correct"]) == (given.exercise_id, given.correct) for one in row["answers"]):
         return False
-    if reason := _stop_reason(row):
+    if reason := stop_reason(row):
         raise ConflictError(f"The test is over ({reason}), so it takes no answer. Start a new session.")
     if given.exercise_id != row["next_exercise_id"]:
         raise ConflictError("That exercise is not the one being asked. GET the session for its `next_exercise_id`.")
@@ -153,29 +147,6 @@ def _store(database: Database, changed: Sequence[tuple[Row, Loaded, Answering]])
             return False
         exposures.add(connection, (key for row, loaded, _ in changed for key in _exposures(loaded, row)))
     return True
-
-
-def transcript(connection: Connection, session_id: str) -> Transcript:
-    return _transcript(_find(connection, session_id))
-
-
-def transcripts(connection: Connection, *conditions: Any) -> list[Transcript]:
-    return list(
-        map(_transcript, connection.execute(_SESSIONS.where(*conditions).order_by(sessions.c.created_at)).mappings())
-    )
-
-
-def delete_session(connection: Connection, session_id: str) -> None:
-    audit_trail.record(connection, "delete", model=_find(connection, session_id)["model"], sessions=1)
-    connection.execute(delete(sessions).filter_by(id=session_id))
-
-
-def _find(connection: Connection, session_id: str) -> Row:
-    query = _SESSIONS.add_columns(versions.c.lineage).where(sessions.c.id == session_id)
-    if (row := connection.execute(query).mappings().first()) is None:
-        raise NotFoundError(NO_SESSION)
-    access.check(dataset=row["lineage"]["dataset"], model=row["model"])
-    return row
 
 
 def _open(
@@ -253,10 +224,6 @@ def _outcome(loaded: Loaded, step: Step) -> dict[str, Any]:
     }
 
 
-def _stop_reason(row: Row) -> Any:
-    return row["stop_reason"] or ("expired" if row["expires_at"] <= now() else None)
-
-
 def _progress(loaded: Loaded, outcome: Row, diagnosis: Diagnosis) -> Progress:
     return {
         "model": loaded.model,
@@ -281,11 +248,6 @@ def _states(opened: Sequence[tuple[Row, Loaded]]) -> list[SessionState]:
     ]
     found = _by_group(lambda shared, each: _diagnoses(*shared, each), asked)
     return [
-        {"id": row["id"], **_progress(loaded, {**row, "stop_reason": _stop_reason(row)}, diagnosis)}
+        {"id": row["id"], **_progress(loaded, {**row, "stop_reason": stop_reason(row)}, diagnosis)}
         for (row, loaded), diagnosis in zip(opened, found, strict=True)
     ]
-
-
-def _transcript(row: Row) -> Transcript:
-    history = row["history"] if "admin" in access.caller.get().scopes else []
-    return Transcript.model_validate({**row, "history": history, "stop_reason": _stop_reason(row)})
