@@ -17,6 +17,7 @@ from app.tables.records import RecordFile, RecordOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 MAX_BYTES = 2**31 - 1
+SHORT_SECONDS = 2
 BANK = BankOptions(parameterisation="difficulty", scaling=1, prior_mean=0, prior_sd=1)
 
 READERS: dict[str, Callable[[IO[bytes]], object]] = {
@@ -37,7 +38,9 @@ def resident(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def main(reader: str, path: str) -> None:
+def main(reader: str, path: str, reads: str) -> None:
+    """The time is the mean of `reads` in a row, in the quicker of two rounds if a round is short."""
+
     def timed() -> float:
         began = time.perf_counter()
         with Path(path).open("rb") as file:
@@ -45,11 +48,12 @@ def main(reader: str, path: str) -> None:
         return time.perf_counter() - began
 
     READERS["log"](io.BytesIO(b"learner_id,exercise_id,correct\nu,e,1\n"))  # Arrow loads some parts at first use
-    idle, runs = resident("VmRSS"), [timed()]
-    peak = resident("VmHWM")
-    while len(runs) < 5 and sum(runs) < 2:
-        runs.append(timed())
-    print(json.dumps({"seconds": min(runs), "peak": peak, "growth": peak - idle}))
+    idle, first = resident("VmRSS"), timed()
+    peak, count = resident("VmHWM"), int(reads)
+    seconds = first + sum(timed() for _ in range(count - 1))
+    if seconds < SHORT_SECONDS:
+        seconds = min(seconds, sum(timed() for _ in range(count)))
+    print(json.dumps({"seconds": seconds / count, "peak": peak, "growth": peak - idle}))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ CASES: list[tuple[str, str, shapes.Shape, str, int]] = [
     ("Log", "log", shapes.log, "parquet", 10_000_000),
     ("Log", "log", shapes.log, "json", 500_000),
     ("Log", "log", shapes.log, "jsonl", 500_000),
-    ("Log", "log", shapes.log, "xlsx", 50_000),
+    ("Log", "log", shapes.log, "xlsx", 30_000),
     ("Log, shuffled, with 50,000 exercises and long ids", "log", shapes.scattered_log, "csv", 2_000_000),
     ("Log with a time on each row", "log", shapes.timed_log, "csv", 2_000_000),
     ("Log with a time on each row", "log", shapes.timed_log, "parquet", 2_000_000),
@@ -39,15 +39,15 @@ CASES: list[tuple[str, str, shapes.Shape, str, int]] = [
 ]
 
 
-def cost(reader: str, path: Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.read_file", reader, str(path)]
+def cost(reader: str, path: Path, reads: int) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.read_file", reader, str(path), str(reads)]
     return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
 def row(title: str, reader: str, shape: shapes.Shape, format: str, rows: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"table.{format}")
-        small, large = (cost(reader, shapes.write(shape(n), path)) for n in (rows // 10, rows))
+        small, large = (cost(reader, shapes.write(shape(rows // parts), path), parts) for parts in (10, 1))
         size = path.stat().st_size
     return [
         title,
@@ -65,10 +65,11 @@ def row(title: str, reader: str, shape: shapes.Shape, format: str, rows: int) ->
 def section(options: argparse.Namespace) -> Iterator[str]:
     yield "## Reading files"
     yield (
-        "Each made-up table is read in a fresh process, and so is one with a tenth of its rows. The time is the least "
-        "of up to five reads, and the memory is the process's peak resident size in the first. The targets are at most "
-        "12 times the tenth's time, and 10 times its memory. The last column leaves out what the idle process holds, "
-        "so a reader whose memory is in proportion to the rows has about 10 there."
+        "Each made-up table is read in a fresh process, and so is one with a tenth of its rows. The tenth's time is "
+        "the mean of ten reads, so that both are timed for about as long. Where that is under 2 s, the quicker of two "
+        "rounds counts. The memory is the process's peak resident size in its first read. The targets are at most 12 "
+        "times the tenth's time, and 10 times its memory. The last column leaves out what the idle process holds, so "
+        "a reader whose memory is in proportion to the rows has about 10 there."
     )
     header = ["Table", "Format", "Rows", "File", "Time", "Against a tenth", "Memory", "Against a tenth", "Above idle"]
     yield common.table(header, (row(*case) for case in CASES))
