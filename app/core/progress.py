@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Progress = Callable[[float], None]
-"""Takes the share of the work that is done. It cancels the work by raising."""
+"""Takes the share of the work that is done. It cancels the work by raising, and may be called from any thread."""
 
 
 def ignore(done: float) -> None:

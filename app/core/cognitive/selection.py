@@ -1,8 +1,9 @@
 """Which backbone a job gets: the one that it names or, for `auto`, the best on held-out responses."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 from torch import Tensor
 
@@ -62,16 +63,38 @@ def select(
     costs = {name: 1}
     if name == "auto":
         costs = WITH_OFFSETS if Links.of_offsets(q_matrix, train.exercise_count).width else WITHOUT_OFFSETS
-    fits = {}
-    marks = [cost / sum(costs.values()) for cost in accumulate(costs.values(), initial=0)]
-    for tried, span in zip(costs, pairwise(marks), strict=True):
-        own = part(progress, *span)
+    judged = test.starts.diff() > 0
+    known, unknown = train.of_learners(judged), test.of_learners(judged)
+
+    def fit(tried: str, own: Progress) -> tuple[Backbone, HeldOut]:
         backbone = BACKBONES[tried].fit(train, q_matrix, part(own, 0, 0.8))
-        fits[tried] = backbone, HeldOut.of(backbone, train, test, part(own, 0.8, 1))
+        return backbone, HeldOut.of(backbone, known, unknown, part(own, 0.8, 1))
+
+    fits = dict(zip(costs, _side_by_side(fit, costs, progress), strict=True))
     selection = Selection(name, "The job named it.", [])
     if name == "auto":
         selection = _simplest_of_the_best({tried: found.logits for tried, (_, found) in fits.items()}, test)
     return *fits[selection.backbone], selection
+
+
+def _side_by_side(
+    fit: Callable[[str, Progress], tuple[Backbone, HeldOut]], costs: dict[str, int], progress: Progress
+) -> list[tuple[Backbone, HeldOut]]:
+    """Fits the last, costliest backbone while a thread fits the others. One fit's small steps leave cores idle."""
+    done, lock = dict.fromkeys(costs, 0.0), threading.Lock()
+
+    def run(name: str) -> tuple[Backbone, HeldOut]:
+        def report(share: float) -> None:
+            with lock:
+                done[name] = share * costs[name]
+                progress(sum(done.values()) / sum(costs.values()))
+
+        return fit(name, report)
+
+    *others, costliest = costs
+    with ThreadPoolExecutor(1) as pool:
+        rest, last = pool.map(run, others), run(costliest)
+        return [*rest, last]
 
 
 def _check_name(name: str, *, has_q_matrix: bool) -> None:
