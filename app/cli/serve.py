@@ -50,7 +50,7 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
             app, log_config=None, access_log=False, ws="none", server_header=False, timeout_graceful_shutdown=20
         )
         gc.freeze()  # or each full collection walks all of torch's objects while requests wait
-        gc.set_threshold(100_000)  # a batch's many objects form no cycles, and walking them took a third of its time
+        gc.set_threshold(10_000)  # by default, walking a long list's objects takes a third of its time
         if not stop.is_set():
             _Server(config, stop).run([listener])
     logger.info("Stopped")

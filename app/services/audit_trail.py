@@ -47,13 +47,20 @@ class TrailQuery(Paging):
     model: Name | None = None
 
 
-def record(
-    connection: Connection, action: Action, *, dataset: str | None = None, model: str | None = None, **details: object
-) -> None:
-    """In the transaction of the change itself."""
+def event(action: Action, *, dataset: str | None = None, model: str | None = None, **details: Any) -> dict[str, object]:
+    """By the caller, in this request."""
     asking = access.caller.get()
     who = {"key_id": asking.key_id, "key_name": asking.name, "request_id": request_id.get()}
-    connection.execute(_RECORD, {"action": action, "dataset": dataset, "model": model, "details": details, **who})
+    return {"action": action, "dataset": dataset, "model": model, "details": details, **who}
+
+
+def record(connection: Connection, action: Action, **fields: Any) -> None:
+    record_all(connection, [event(action, **fields)])
+
+
+def record_all(connection: Connection, events: list[dict[str, object]]) -> None:
+    """In the transaction of the change itself."""
+    connection.execute(_RECORD, events)
 
 
 def list_events(connection: Connection, query: TrailQuery) -> Page[Event]:

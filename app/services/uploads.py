@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
+from operator import itemgetter
 from typing import IO, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
@@ -35,7 +37,7 @@ Options = TypeVar("Options", bound=Trial)
 Batches = Iterable[list[tuple[Any, ...]]]
 
 # Building a statement costs several times what running it does, and these run for every logged event.
-_BEGIN = insert(uploads).returning(uploads.c.id)
+_BEGIN = insert(uploads).returning(uploads.c.id, uploads.c.sequence)
 _TOUCH = update(uploads).where(uploads.c.id == bindparam("upload"), uploads.c.touched_at.is_not(None))
 _OPEN = select(datasets).where(datasets.c.name == bindparam("dataset")).with_for_update(key_share=True)
 _OPTIONS = select(datasets.c.options).filter_by(id=bindparam("dataset")).with_for_update(key_share=True)
@@ -46,7 +48,10 @@ _ERASED = select(uploads.c.erased).filter_by(id=bindparam("upload")).scalar_subq
 _ADVANCE = (
     update(datasets)
     .where(datasets.c.id == bindparam("dataset"), datasets.c.name.is_not(None))
-    .values(sequence=datasets.c.sequence + 1, rows=datasets.c.rows + bindparam("added") - func.coalesce(_ERASED, 0))
+    .values(
+        sequence=datasets.c.sequence + bindparam("changes"),
+        rows=datasets.c.rows + bindparam("added") - func.coalesce(_ERASED, 0),
+    )
     .returning(datasets.c.sequence)
 )
 
@@ -66,6 +71,10 @@ class Upload(Generic[Options]):
     def key_digest(self) -> str | None:
         """A caller may have made the key from a learner's id."""
         return hashlib.sha256(self.idempotency_key.encode()).hexdigest() if self.idempotency_key else None
+
+    def event(self, **details: Any) -> dict[str, object]:
+        """For the audit trail. It may be stored in the course of another request."""
+        return audit_trail.event("upload", dataset=self.dataset, **details) | {"request_id": self.request_id}
 
 
 @dataclass(frozen=True)
@@ -110,19 +119,30 @@ def store(
         return [_store_large(database, first, contents[0])]
     with database.write() as connection:
         dataset_id = open_dataset(connection, first.dataset, contents[0].kind)
-        return [store_small(connection, dataset_id, *pair) for pair in zip(sent, contents, strict=True)]
+        return store_small(connection, dataset_id, list(zip(sent, contents, strict=True)))
 
 
-def store_small(connection: Connection, dataset_id: int, upload: Upload[Any], content: Content[R]) -> R:
-    """All in the caller's transaction, which has locked the dataset."""
-    digest = content.digest() if upload.idempotency_key else None
-    if earlier := _earlier(connection, dataset_id, upload, digest):
-        return content.receipt.model_validate(earlier)
-    columns, batches = content.prepare(connection, dataset_id)
-    receipt, published = _publish(connection, dataset_id, None, upload, content)
-    for batch in batches(_begin(connection, dataset_id, digest=digest, **columns, **published)):
-        insert_many(connection, content.table, batch)
-    return receipt
+def store_small(connection: Connection, dataset_id: int, read: Sequence[tuple[Upload[Any], Content[R]]]) -> list[R]:
+    """All in the caller's transaction, which has locked the dataset. Two with one idempotency key cannot share it."""
+    receipts, new, rows, batches = dict[int, R](), {}, [], []
+    for place, (upload, content) in enumerate(read):
+        digest = content.digest() if upload.idempotency_key else None
+        if earlier := _earlier(connection, dataset_id, upload, digest):
+            receipts[place] = content.receipt.model_validate(earlier)
+            continue
+        new[place], (columns, own) = (upload, content), content.prepare(connection, dataset_id)
+        rows.append(_pending(dataset_id, digest) | columns)
+        batches.append(own)
+    if new:
+        for place, row, (receipt, seen) in zip(
+            new, rows, _publish(connection, dataset_id, [*new.values()]), strict=True
+        ):
+            receipts[place] = receipt
+            row |= seen
+        ids = [upload_id for upload_id, _ in sorted(connection.execute(_BEGIN, rows), key=itemgetter(1))]
+        stored = [row for own, upload_id in zip(batches, ids, strict=True) for batch in own(upload_id) for row in batch]
+        insert_many(connection, read[0][1].table, stored)
+    return [receipts[place] for place in range(len(read))]
 
 
 def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -> R:
@@ -133,7 +153,7 @@ def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -
         if earlier := _earlier(connection, dataset_id, upload, digest):
             return content.receipt.model_validate(earlier)
         columns, batches = content.prepare(connection, dataset_id)
-        upload_id = _begin(connection, dataset_id, digest=digest, **columns)
+        upload_id = connection.execute(_BEGIN, _pending(dataset_id, digest) | columns).scalar_one()
     try:
         for batch in batches(upload_id):
             with database.write() as connection:
@@ -144,7 +164,7 @@ def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -
             if earlier := _earlier(connection, dataset_id, upload, digest):
                 _give_up(connection, upload_id)
                 return content.receipt.model_validate(earlier)
-            receipt, published = _publish(connection, dataset_id, upload_id, upload, content)
+            [(receipt, published)] = _publish(connection, dataset_id, [(upload, content)], upload_id)
             _touch(connection, upload_id, **published)
             return receipt
     except Exception:
@@ -153,8 +173,8 @@ def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -
         raise
 
 
-def _begin(connection: Connection, dataset_id: int, **columns: object) -> int:
-    return int(connection.execute(_BEGIN, {"dataset_id": dataset_id, "touched_at": now(), **columns}).scalar_one())
+def _pending(dataset_id: int, digest: str | None) -> dict[str, Any]:
+    return {"dataset_id": dataset_id, "touched_at": now(), "digest": digest}
 
 
 def _check(row: RowMapping | None, name: str, kind: Kind) -> None:
@@ -184,28 +204,35 @@ def _earlier(connection: Connection, dataset_id: int, upload: Upload[Any], diges
 
 
 def _publish(
-    connection: Connection, dataset_id: int, pending_id: int | None, upload: Upload[Any], content: Content[R]
-) -> tuple[R, dict[str, Any]]:
-    """Counts the upload into its dataset. Gives its receipt, and the columns of its own row that make it seen."""
-    options = {} if content.options == content.remembered else {"options": content.options}
-    if options and connection.scalar(_OPTIONS, {"dataset": dataset_id}) not in (content.remembered, content.options):
-        raise ConflictError(
-            "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
-        )
-    sequence = advance(connection, dataset_id, added=content.receipt.rows, upload=pending_id, **options)
-    request_id.set(upload.request_id)
-    audit_trail.record(connection, "upload", dataset=upload.dataset, upload=sequence, rows=content.receipt.rows)
-    receipt = content.receipt.model_copy(update={"upload": sequence})
-    published = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
-    return receipt, published | options | {"idempotency_key": upload.key_digest}
+    connection: Connection, dataset_id: int, read: Sequence[tuple[Upload[Any], Content[R]]], pending: int | None = None
+) -> list[tuple[R, dict[str, Any]]]:
+    """Counts uploads into their dataset. Gives each one's receipt, and the columns of its own row that make it seen."""
+    changes = [None if content.options == content.remembered else content.options for _, content in read]
+    for (_, content), options in zip(read, changes, strict=True):
+        if options is None:
+            continue
+        if connection.scalar(_OPTIONS, {"dataset": dataset_id}) not in (content.remembered, options):
+            raise ConflictError(
+                "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
+            )
+        connection.execute(update(datasets).filter_by(id=dataset_id).values(options=options))
+    rows = sum(content.receipt.rows for _, content in read)
+    last, published, events = advance(connection, dataset_id, len(read), rows, pending), [], []
+    for sequence, (upload, content), options in zip(count(last + 1 - len(read)), read, changes):
+        receipt = content.receipt.model_copy(update={"upload": sequence})
+        columns = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
+        published.append((receipt, columns | {"options": options, "idempotency_key": upload.key_digest}))
+        events.append(upload.event(upload=sequence, rows=receipt.rows))
+    audit_trail.record_all(connection, events)
+    return published
 
 
 def advance(
-    connection: Connection, dataset_id: int, *, added: int = 0, upload: int | None = None, **changes: object
+    connection: Connection, dataset_id: int, changes: int = 1, rows: int = 0, pending: int | None = None
 ) -> int:
-    """Takes the dataset's next sequence number, and counts the rows `added`, less any erased while pending."""
-    sequence = connection.scalar(_ADVANCE, {"dataset": dataset_id, "added": added, "upload": upload, **changes})
-    if sequence is None:
+    """Takes the dataset's next sequence numbers, and gives the last. Rows erased from a pending upload do not count."""
+    values = {"dataset": dataset_id, "changes": changes, "added": rows, "upload": pending}
+    if (sequence := connection.scalar(_ADVANCE, values)) is None:
         raise ConflictError("The dataset was deleted during the upload, and nothing was stored. Send it again.")
     return int(sequence)
 

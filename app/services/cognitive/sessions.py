@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from operator import itemgetter
@@ -157,21 +157,25 @@ def _open(
         rows = {row["id"]: row for row in connection.execute(_WITH_IDS, {"ids": ids}).mappings().all()}
     if len(rows) < len(set(ids)):
         raise NotFoundError(NO_SESSION)
-    return [(dict(row := rows[id]), loaded_versions.get(f"{row['model']}@{row['version']}")) for id in ids]
+    named = {row["version_id"]: f"{row['model']}@{row['version']}" for row in rows.values()}
+    loaded = {version_id: loaded_versions.get(name) for version_id, name in named.items()}
+    return [(dict(rows[id]), loaded[rows[id]["version_id"]]) for id in ids]
 
 
 def _advance(database: Database, opened: Sequence[tuple[dict[str, Any], Loaded]]) -> list[Step]:
     """Sets the columns that follow from each session's answers."""
 
-    def steps(shared: tuple[Loaded, AdaptiveTest, str], rows: list[dict[str, Any]]) -> list[Step]:
+    def steps(shared: tuple[Loaded, AdaptiveTest, str], rows: list[dict[str, Any]]) -> Iterator[Step]:
         (loaded, test, key), usage = shared, None
         if test.rules.max_exposure is not None:
             with database.read() as connection:
                 begun, counts = exposures.read(connection, rows[0]["version_id"], key)
             usage = usage_of(loaded.responses, begun + (not rows[0]["answers"]), counts)
-        return test.steps(
-            [Position(_answers(loaded, row), _history(loaded, row), row["settings"]["seed"], usage) for row in rows]
-        )
+        each = [Position(_answers(loaded, row), _history(loaded, row), row["settings"]["seed"], usage) for row in rows]
+        for step in test.steps(each):
+            if usage is not None and step.exercise is not None:
+                usage.exposures[step.exercise] += 1  # for the next in the batch
+            yield step
 
     found = _by_group(steps, [((loaded, *_test(loaded, row)), row) for row, loaded in opened])
     for (row, loaded), step in zip(opened, found, strict=True):
@@ -180,7 +184,7 @@ def _advance(database: Database, opened: Sequence[tuple[dict[str, Any], Loaded]]
     return found
 
 
-def _by_group(work: Callable[[K, list[T]], list[R]], items: Sequence[tuple[K, T]]) -> list[R]:
+def _by_group(work: Callable[[K, list[T]], Iterable[R]], items: Sequence[tuple[K, T]]) -> list[R]:
     """Calls `work` once for each key, on its items, and gives the results in the order of the items."""
     groups: dict[K, list[T]] = defaultdict(list)
     for key, item in items:
@@ -202,7 +206,8 @@ def _test(loaded: Loaded, row: Row) -> tuple[AdaptiveTest, str]:
 
 
 def _answers(loaded: Loaded, row: Row) -> list[tuple[int, bool]]:
-    return answers_of(loaded.responses, ((one["exercise_id"], one["correct"]) for one in row["answers"]))
+    index = loaded.responses.exercise_index
+    return [(index[one["exercise_id"]], one["correct"]) for one in row["answers"]]
 
 
 def _history(loaded: Loaded, row: Row) -> Attempts | None:

@@ -10,7 +10,6 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, insert
 
-from app.logs import request_id
 from app.problems import ConflictError
 from app.services import audit_trail, datasets
 from app.services.datasets import QMatrixSize
@@ -79,7 +78,7 @@ def log_response(
     if dataset is None or dataset["id"] != dataset_id:
         raise ConflictError("The dataset that this session logs to has been deleted. Start a new session.")
     content = _content(ResponseFile.of_one(learner_id, exercise_id, correct), {}, {})
-    store_small(connection, dataset["id"], Upload(name, io.BytesIO(), Trial(), 0), content)
+    store_small(connection, dataset["id"], [(Upload(name, io.BytesIO(), Trial(), 0), content)])
 
 
 def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
@@ -123,12 +122,11 @@ def set_q_matrix(database: Database, sent: Sequence[Upload[QMatrixQuery]]) -> li
     size = QMatrixSize.of(found.pairs).model_dump()
     receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **size)
     if not upload.options.dry_run:
-        request_id.set(upload.request_id)
         with database.write() as connection:
             dataset_id = open_dataset(connection, upload.dataset, "responses")
             receipt.upload = advance(connection, dataset_id)
             row = insert(q_matrices).values(dataset_id=dataset_id, sequence=receipt.upload, **size)
             matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
             blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(found.pairs).encode())
-            audit_trail.record(connection, "upload", dataset=upload.dataset, upload=receipt.upload, q_matrix=True)
+            audit_trail.record_all(connection, [upload.event(upload=receipt.upload, q_matrix=True)])
     return [receipt]

@@ -1,7 +1,7 @@
 """One step of an adaptive test. It keeps no state, so the same inputs give the same step on any replica."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -64,13 +64,13 @@ class AdaptiveTest:
 
     def step(self, answers: Answers, **rest: Any) -> Step:
         """For one candidate, given the fields of their `Position`."""
-        return self.steps([Position(answers, **rest)])[0]
+        return next(self.steps([Position(answers, **rest)]))
 
-    def steps(self, positions: Sequence[Position]) -> list[Step]:
-        """For several candidates, whose posteriors are found together."""
+    def steps(self, positions: Sequence[Position]) -> Iterator[Step]:
+        """For several candidates, whose posteriors are found together. Each one's usage is read at their turn."""
         attempts = Attempts.of_each([evidence_of(one.answers, one.history) for one in positions])
         readings = self._gauge.read(self.scorer.evidence(attempts, len(positions)), self._concepts)
-        return [self._step(*pair) for pair in zip(positions, readings, strict=True)]
+        return map(self._step, positions, readings)
 
     def _step(self, position: Position, reading: Reading) -> Step:
         rules, prior = self.rules, self.scorer.model.scale.prior
