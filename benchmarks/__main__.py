@@ -20,7 +20,6 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 SECTIONS = (
     "pretraining",
     "scaling",
-    "gpu",
     "serving",
     "uploads",
     "events",
