@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, repeat
-from operator import itemgetter
+from itertools import compress, pairwise, repeat
+from operator import itemgetter, ne
 from typing import Any, Self
 
 import numpy as np
@@ -129,16 +129,16 @@ class Unpacked:
 
     @classmethod
     def _of(cls, rows: list[Sequence[Any]], *, timed: bool) -> Self:
-        rows.sort(key=itemgetter(0, 4))
+        for column in (4, 0):  # two sorts on plain keys take a fraction of the time of one on pairs
+            rows.sort(key=itemgetter(column))
         names, codes, correct, times, uploaded = (list(map(itemgetter(at), rows)) for at in (0, 1, 2, 3, 5))
-        index = {name: position for position, name in enumerate(dict.fromkeys(names))}
-        lengths = list(map(len, correct))
-        learner = np.fromiter(map(index.__getitem__, names), np.int32, len(rows)).repeat(lengths)
+        first, lengths = list(map(ne, names, [None, *names])), np.fromiter(map(len, correct), np.intp, len(rows))
+        learner = (np.cumsum(first, dtype=np.int32) - 1).repeat(lengths)
         time = None
         if timed or any(times):
             time = np.array(uploaded, np.int64).repeat(lengths)
             time[np.array(list(map(bool, times)), bool).repeat(lengths)] = _joined(filter(None, times), "<i8")
-        return cls(list(index), learner, _joined(codes, "<i4"), _joined(correct, "?"), time)
+        return cls(list(compress(names, first)), learner, _joined(codes, "<i4"), _joined(correct, "?"), time)
 
 
 def _joined(parts: Iterable[bytes], kind: str) -> NDArray[Any]:

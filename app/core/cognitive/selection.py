@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -81,10 +81,12 @@ def _side_by_side(
     fit: Callable[[str, Progress], tuple[Backbone, HeldOut]], costs: dict[str, int], progress: Progress
 ) -> list[tuple[Backbone, HeldOut]]:
     """Fits the last, costliest backbone while a thread fits the others. One fit's small steps leave cores idle."""
-    done, lock = dict.fromkeys(costs, 0.0), threading.Lock()
+    done, lock, abandoned = dict.fromkeys(costs, 0.0), threading.Lock(), threading.Event()
 
     def run(name: str) -> tuple[Backbone, HeldOut]:
         def report(share: float) -> None:
+            if abandoned.is_set():
+                raise CancelledError
             with lock:
                 done[name] = share * costs[name]
                 progress(sum(done.values()) / sum(costs.values()))
@@ -93,8 +95,11 @@ def _side_by_side(
 
     *others, costliest = costs
     with ThreadPoolExecutor(1) as pool:
-        rest, last = pool.map(run, others), run(costliest)
-        return [*rest, last]
+        try:
+            rest, last = pool.map(run, others), run(costliest)
+            return [*rest, last]
+        finally:
+            abandoned.set()  # or Ctrl-C would wait for the thread's fits
 
 
 def _check_name(name: str, *, has_q_matrix: bool) -> None:
