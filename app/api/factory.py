@@ -1,7 +1,7 @@
 """The FastAPI application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from typing import Any
 
@@ -68,7 +68,7 @@ def create_app(state: State) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with reconciling(state.database, state.queue):
+        with reconciling(state.database, state.queue), closing(state.apart):
             yield
 
     app = FastAPIOffline(

@@ -4,20 +4,22 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from io import BytesIO
-from multiprocessing.reduction import DupFd
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from app.background import give_way
 from app.problems import InternalError
-from app.services.access import Caller, caller
+from app.services.access import caller
 from app.services.uploads import Upload
 from app.settings import Settings
 from app.storage.database import Database
@@ -31,33 +33,66 @@ class Apart:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._pool: ProcessPoolExecutor | None = None
+        self._running: tuple[BaseProcess, Connection] | None = None
+        self._turn, self._closed = threading.Lock(), False
 
     def run(self, store: Store[T], upload: Upload[Any]) -> T:
-        """The file has no name, so its descriptor is what travels."""
+        """The file has no name, so its descriptor is what travels. It is let go even if the process never takes it."""
         upload.file.flush()
-        bare, descriptor = replace(upload, file=BytesIO()), DupFd(upload.file.fileno())
-        try:
-            return self._submit(partial(_run, store, bare, descriptor, self._settings, caller.get())).result()
-        except BrokenExecutor:
-            raise InternalError(
-                "The process that stores large uploads died, perhaps for want of memory. Send the file again with an "
-                "Idempotency-Key, or in parts."
-            ) from None
+        with self._turn:
+            process, pipe = self._started()
+            try:
+                pipe.send((store, replace(upload, file=BytesIO()), caller.get()))
+                send_handle(pipe, upload.file.fileno(), process.pid)
+                outcome: T | Exception = pipe.recv()
+            except BaseException as error:
+                process.kill()  # or the next upload could be given this one's answer
+                process.join()
+                if not isinstance(error, EOFError | OSError):
+                    raise
+                raise InternalError(
+                    "The process that stores large uploads died, perhaps for want of memory. Send the file again with "
+                    "an Idempotency-Key, or in parts."
+                ) from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    def _submit(self, work: Callable[[], T]) -> Future[T]:
-        if self._pool is not None:
-            with suppress(BrokenExecutor):
-                return self._pool.submit(work)
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
-        return self._pool.submit(work)
+    def close(self) -> None:
+        """Ends the process. An upload that it has not yet published is left for `removal.sweep`."""
+        self._closed = True
+        if self._running:
+            self._running[0].kill()
+
+    def _started(self) -> tuple[BaseProcess, Connection]:
+        if self._running is None or not self._running[0].is_alive():
+            self._running = _start(self._settings)
+        if self._closed:
+            self.close()
+        return self._running
 
 
-def _prepare() -> None:
+def _start(settings: Settings) -> tuple[BaseProcess, Connection]:
+    """The process inherits SIGINT and SIGTERM blocked, so one sent to the whole group lets the server drain it."""
+    pipe, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs, settings))
+    resource_tracker.ensure_running()  # or `start` would launch it, which unblocks the two
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        theirs.close()
+    return process, pipe
+
+
+def _serve(pipe: Connection, settings: Settings) -> None:
     give_way()
-    for number in (signal.SIGINT, signal.SIGTERM):  # the server drains its requests, and then ends this
-        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_server, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            _store_next(pipe, settings)
+            pa.default_memory_pool().release_unused()
 
 
 def _end_with_server() -> None:
@@ -66,13 +101,20 @@ def _end_with_server() -> None:
         os._exit(1)
 
 
-def _run(store: Store[T], upload: Upload[Any], descriptor: Any, settings: Settings, asking: Caller) -> T:
+def _store_next(pipe: Connection, settings: Settings) -> None:
+    store, upload, asking = pipe.recv()
     caller.set(asking)
-    with os.fdopen(descriptor.detach(), "rb") as file:
-        database = Database(settings)
-        try:
+    descriptor = recv_handle(pipe)
+    try:
+        with os.fdopen(descriptor, "rb") as file:
             file.seek(0)
-            return store(database, [replace(upload, file=file)])[0]
-        finally:
-            database.engine.dispose()
-            pa.default_memory_pool().release_unused()
+            database = Database(settings)
+            try:
+                (receipt,) = store(database, [replace(upload, file=file)])
+            finally:
+                database.engine.dispose()
+    except Exception as error:
+        error.add_note(traceback.format_exc())  # a traceback is not pickled
+        pipe.send(error)
+    else:
+        pipe.send(receipt)
