@@ -8,8 +8,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.state import state_of
-from app.core.errors import UnsuitableDataError
-from app.problems import ProblemError
+from app.api.together import DATABASE_FAULTS
 from app.services.loaded import Loaded
 from app.storage.database import Database
 
@@ -41,12 +40,14 @@ async def answer_with(
 def _each(
     work: Callable[[Database, Loaded, Body], object], database: Database, loaded: Loaded, bodies: list[Body]
 ) -> list[object]:
-    """A refusal is a result, so that what the others stored is not stored again."""
+    """An error is a result, so that what the others stored is answered, and is not stored again."""
     results: list[object] = []
     for body in bodies:
         try:
             results.append(work(database, loaded, body))
-        except (ProblemError, UnsuitableDataError) as error:
+        except DATABASE_FAULTS as error:  # the rest would each wait as long to fail
+            return results + [error] * (len(bodies) - len(results))
+        except Exception as error:
             results.append(error)
     return results
 

@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST = 32
+DATABASE_FAULTS = (OperationalError, InterfaceError, TimeoutError)
 
 
 class Together:
@@ -71,6 +72,6 @@ def _outcomes(work: Callable[[list[Item]], Sequence[Result]], items: list[Item])
         return work(items)
     except Exception as error:
         # A commit whose connection broke may have gone through.
-        if len(items) == 1 or isinstance(error, OperationalError | InterfaceError | TimeoutError):
+        if len(items) == 1 or isinstance(error, DATABASE_FAULTS):
             return [error] * len(items)
     return [outcome for item in items for outcome in _outcomes(work, [item])]

@@ -3,10 +3,12 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
+from app.api.answering import _each
 from app.api.together import MOST, Together
 from app.services.access import Caller, caller
 from tests.support.service import as_csv, problem, unique
@@ -50,6 +52,22 @@ def test_a_batch_whose_commit_may_have_gone_through_is_not_repeated():
 
     assert [type(one) for one in gathered(work, [1, 2])] == [OperationalError] * 2
     assert tries == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("fault", "stored"), [(ValueError(), [0, 2]), (OperationalError("COMMIT", None, Exception()), [0])]
+)
+def test_calls_that_commit_in_turn_are_stored_once_and_answered_whatever_follows(fault, stored):
+    committed = []
+
+    def start(_database, _loaded, item):
+        if item == 1:
+            raise fault
+        committed.append(item)
+        return item
+
+    assert gathered(partial(_each, start, None, None), range(3)) == [n if n in stored else fault for n in range(3)]
+    assert committed == stored
 
 
 def at_once(call, items):
