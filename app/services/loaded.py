@@ -46,7 +46,10 @@ class Loaded:
     @property
     def responses(self) -> ResponseScorer:
         if not isinstance(self.scorer, ResponseScorer):
-            raise InvalidRequestError(f"Model `{self.model}` is for records. Send it `records` with POST /predict.")
+            raise InvalidRequestError(
+                f"Model `{self.model}` is for records. Send it `records` with POST /predict, or a file of them with "
+                "`fairdiag export MODEL --predict FILE`."
+            )
         return self.scorer
 
     @cached_property

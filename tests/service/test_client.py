@@ -101,6 +101,7 @@ def test_records_go_up_in_parts_and_come_back_predicted(service, tmp_path):
         [p["fair_probability"] for p in served], abs=1e-5
     )
     assert [row["label"] == "1" for row in exported] == [row["outcome"] == "pass" for row in rows[500:]]
+    assert "--predict FILE" in run(service, "export", name, status=1)
 
 
 @pytest.mark.parametrize(
