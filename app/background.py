@@ -22,4 +22,4 @@ def in_background(
 
 def give_way() -> None:
     """Lowers this thread's priority, and that of those that it starts, so that the server's requests come first."""
-    os.nice(19)
+    os.nice(10)

@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,21 +49,18 @@ def latencies(service: Service, store: str, path: Path) -> Iterator[list[object]
     cohort = simulate(5000, 244, 30, concepts=9, concept_spread=0.7)
     stores.upload(service, "m", cohort)
     service.run_job("pipeline", dataset="m", model="m")
-    key = stores.key_for(service, "diagnose")
-    kinds = {"30 inline responses": calls.with_responses(cohort, 200), "`learner_id`": calls.with_ids(cohort, 200)}
-    in_turn = [one for pair in zip(*kinds.values(), strict=True) for one in pair]
-
-    def probe(over: Callable[[], bool]) -> list[float]:
-        return load.run(
-            service.port, key, calls.one_by_one("/diagnose", "m", in_turn), over, connections=1, pause=PAUSE
-        )
-
-    probe(load.after(1))
-    idle, busy = probe(load.after(10)), while_busy(service, path, probe)
-    for first, kind in enumerate(kinds):
-        own = idle[first::2], busy[first::2]
-        ratio = np.percentile(own[1], 99) / np.percentile(own[0], 99)
-        yield [store, kind, *map(common.percentiles, own), f"{max(own[1]) * 1e3:.0f} ms", against(ratio, most=5)]
+    key = stores.key_for(service, "diagnose", "sessions")
+    kinds = {
+        "`/diagnose`, inline": calls.one_by_one("/diagnose", "m", calls.with_responses(cohort, 200)),
+        "`/diagnose` by id": calls.one_by_one("/diagnose", "m", calls.with_ids(cohort, 200)),
+        "Session step": calls.sittings("m"),
+    }
+    for name, kind in kinds.items():
+        probe = partial(load.run, service.port, key, kind, connections=1, pause=PAUSE)
+        probe(load.after(1))
+        idle, busy = probe(load.after(6)), while_busy(service, path, probe)
+        ratio = against(np.percentile(busy, 99) / np.percentile(idle, 99), most=5 if "diagnose" in name else np.inf)
+        yield [store, name, *map(common.percentiles, (idle, busy)), f"{max(busy) * 1e3:.0f} ms", ratio]
 
 
 def section(options: Namespace) -> Iterator[str]:
@@ -84,7 +82,8 @@ def section(options: Namespace) -> Iterator[str]:
     yield "DuckDB only reads the CSV into a table, and wins. The upload also sends, checks, packs and stores it."
     yield common.table(["Store", "Responses", "DuckDB", "Upload", "Ratio", "Server's peak memory"], uploads)
     yield (
-        f"One client calls `/diagnose` with {PAUSE * 1e3:.0f} ms between calls: on an idle service, and then while the "
-        "larger file is uploaded and pipelines train on as much. The target is a p99 within five times the idle one."
+        f"One client calls with {PAUSE * 1e3:.0f} ms between calls: on an idle service, and then while the "
+        "larger file is uploaded and pipelines train on as much. The target for `/diagnose` is a p99 within five times "
+        "the idle one. A session's step has none: it writes, and so waits for the disk and for SQLite's one lock."
     )
-    yield common.table(["Store", "Evidence", "Idle, p50 / p99", "Busy, p50 / p99", "Longest", "Busy p99 / idle"], waits)
+    yield common.table(["Store", "Call", "Idle, p50 / p99", "Busy, p50 / p99", "Longest", "Busy p99 / idle"], waits)

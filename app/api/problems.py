@@ -88,6 +88,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
         "union_tag_invalid": f"`kind` must be one of {fault.get('ctx', {}).get('expected_tags')}",
         "union_tag_not_found": "`kind` is required",
         "extra_forbidden": "this call has no such field, so leave it out",
+        "model_type": "should be a JSON object",
         "bool_parsing": "should be true or false, or 1 or 0",
     }
     message = messages.get(fault["type"], fault["msg"].removeprefix("Value error, "))

@@ -33,8 +33,8 @@ class Predictions(Answer):
 
 
 def rounded(values: Floats) -> NDArray[np.float64]:
-    """To six places, past which single precision is noise."""
-    return values.astype(np.float64).round(6)
+    """To six places, past which single precision is noise. Adding zero turns -0.0 into 0.0."""
+    return values.astype(np.float64).round(6) + 0.0
 
 
 def listed(values: Floats) -> Any:

@@ -19,7 +19,7 @@ Encoding = Annotated[
 class FileOptions(BaseModel):
     """These describe one file, so no dataset remembers them."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)  # a command uses few of them
+    model_config = ConfigDict(extra="forbid")
 
     encoding: Encoding = None
     sheet: ColumnName | None = Field(None, description="Needed only where several sheets of a workbook could be meant.")

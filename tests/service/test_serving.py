@@ -149,8 +149,9 @@ def test_an_unknown_model_or_version_is_named(service, trained, label, words):
         ('{"model": secret', ["not JSON", "column 11"]),
         ("[" * 100_000, ["nested"]),
         ("", ["body", "required"]),
+        ('["secret"]', ["JSON object"]),
     ],
-    ids=["half", "nan", "attribute", "nul", "surrogate", "broken", "deep", "empty"],
+    ids=["half", "nan", "attribute", "nul", "surrogate", "broken", "deep", "empty", "list"],
 )
 def test_a_bad_request_is_explained_and_not_echoed(service, body, words):
     assert "secret" not in problem(service.client.post("/diagnose", content=body), 422, *words)
