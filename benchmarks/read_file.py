@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from app.background import settle
 from app.tables.attributes import AttributeOptions, AttributeTable
 from app.tables.bank import BankFile, BankOptions
 from app.tables.predictions import JudgingOptions, Predictions
@@ -48,6 +49,7 @@ def main(reader: str, path: str, reads: str) -> None:
         return time.perf_counter() - began
 
     READERS["log"](io.BytesIO(b"learner_id,exercise_id,correct\nu,e,1\n"))  # Arrow loads some parts at first use
+    settle()
     idle, first = resident("VmRSS"), timed()
     peak, count = resident("VmHWM"), int(reads)
     seconds = first + sum(timed() for _ in range(count - 1))

@@ -1,6 +1,5 @@
 """The Celery worker's process."""
 
-import gc
 import logging
 import os
 import signal
@@ -12,6 +11,7 @@ import torch
 from celery import signals
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.background import settle
 from app.core.devices import choose_device
 from app.services import workers
 from app.services.queue import RUN_JOB, make_celery
@@ -29,7 +29,7 @@ def work(settings: Settings, *, supervised: bool) -> None:
     torch.set_flush_denormal(True)  # posteriors underflow in their tails, and denormal arithmetic is slow
     database, celery, stopping = Database(settings), make_celery(settings, timeout=None), threading.Event()
     migrate(database)
-    gc.freeze()  # or each full collection, of which loading a log causes many, walks all of torch's objects
+    settle()
 
     @celery.task(name=RUN_JOB)
     def run(job_id: int) -> None:

@@ -1,6 +1,5 @@
 """`fairdiag serve`."""
 
-import gc
 import logging
 import shlex
 import signal
@@ -11,6 +10,7 @@ from types import FrameType
 
 import uvicorn
 
+from app.background import settle
 from app.cli.supervisor import supervised_worker
 from app.services import keys
 from app.services.queue import Queue
@@ -49,8 +49,7 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
         config = uvicorn.Config(
             app, log_config=None, access_log=False, ws="none", server_header=False, timeout_graceful_shutdown=20
         )
-        gc.freeze()  # or each full collection walks all of torch's objects while requests wait
-        gc.set_threshold(10_000)  # by default, walking a long list's objects takes a third of its time
+        settle()
         if not stop.is_set():
             _Server(config, stop).run([listener])
     logger.info("Stopped")

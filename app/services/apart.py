@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from app.background import give_way
+from app.background import give_way, settle
 from app.problems import InternalError
 from app.services.access import caller
 from app.services.uploads import Upload
@@ -88,6 +88,7 @@ def _start(settings: Settings) -> tuple[BaseProcess, Connection]:
 
 def _serve(pipe: Connection, settings: Settings) -> None:
     give_way()
+    settle()
     threading.Thread(target=_end_with_server, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
