@@ -67,10 +67,14 @@ def run_peer(python: str, script: str, *options: str, **arrays: Any) -> Any:
     return json.loads(run.stdout.splitlines()[-1])
 
 
+def _table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    yield f"| {' | '.join(header)} |\n|{'---|' * len(header)}"
+    yield from (f"| {' | '.join(map(str, row))} |" for row in rows)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """As Markdown."""
-    lines = (f"| {' | '.join(map(str, row))} |" for row in rows)
-    return "\n".join([f"| {' | '.join(header)} |", f"|{'---|' * len(header)}", *lines])
+    return "\n".join(_table_lines(header, rows))
 
 
 def against(ratio: float, *, least: float = 0, most: float = math.inf) -> str:
@@ -81,9 +85,9 @@ def against(ratio: float, *, least: float = 0, most: float = math.inf) -> str:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """As Markdown, a row at a time."""
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+    for line in _table_lines(header, rows):
+        print(line, flush=True)
 
 
 def print_machine() -> None:
