@@ -47,9 +47,14 @@ def holds(found, expected):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_what_a_release_stored_opens_whole(release, tmp_path):
-    (tmp_path / "fairdiag.db").write_bytes(gzip.decompress((release / "fairdiag.db.gz").read_bytes()))
-    with Service(tmp_path) as service:
+def test_what_a_release_stored_opens_whole(release, tmp_path, request):
+    store, url = gzip.decompress(next(release.glob("fairdiag.*.gz")).read_bytes()), None
+    if release.name.endswith("postgresql"):
+        url = request.getfixturevalue("postgres").new_database()
+        subprocess.run([program("psql"), "-v", "ON_ERROR_STOP=1", url], input=store, check=True, capture_output=True)
+    else:
+        (tmp_path / "fairdiag.db").write_bytes(store)
+    with Service(tmp_path, database_url=url) as service:
         for bundle in sorted(release.glob("*.bundle")):
             service.call("POST", f"/models/{bundle.stem}-imported/versions", content=bundle.read_bytes())
         for method, path, body, expected in json.loads((release / "answers.json").read_text()):
