@@ -11,11 +11,9 @@ from starlette.exceptions import HTTPException
 from app.api.state import state_of
 from app.problems import ForbiddenError, InvalidRequestError, ProblemError, TooLargeError
 from app.services.access import Scope, caller
+from app.tables.objects import REQUEST_DECODER
 
 MAX_JSON_BYTES = 1 << 25
-
-# A fraction is kept as it was written, because it may be an id. Pydantic reads numbers from text.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
 
 
 def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:
@@ -51,7 +49,7 @@ class BoundedRequest(Request):
         if not (body := await self.body()):
             raise InvalidRequestError("The body is empty, and JSON is required.")
         try:
-            return _DECODER.decode(body.decode("utf-8-sig"))
+            return REQUEST_DECODER.decode(body.decode("utf-8-sig"))
         except json.JSONDecodeError as error:
             raise InvalidRequestError(
                 f"The body is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}."

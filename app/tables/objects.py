@@ -14,6 +14,8 @@ MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 
 # A number is kept as it was written, because it may be an id.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+# For a call's own fields, whose whole numbers stay numbers. Pydantic reads fractions from text.
+REQUEST_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
 
 
 def parse_json(data: bytes) -> list[Any]:
