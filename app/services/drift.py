@@ -15,13 +15,11 @@ from app.services import registry
 from app.services.cognitive.evidence import logged_evidence
 from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.loaded import Loaded
-from app.services.tabular.records import core_records
-from app.storage import record_chunks
+from app.services.tabular.drift import of_records
 from app.storage.database import Database
 from app.storage.schema import response_packs, uploaded_packs, uploads
 
 MOST_PACKS = 10_000
-MOST_RECORDS = 100_000
 
 
 class DriftReport(BaseModel):
@@ -48,7 +46,7 @@ def report(database: Database, loaded: Loaded) -> DriftReport:
     if version["dataset_id"] is None:
         raise InvalidRequestError("This version has no dataset, so there is nothing new to judge it on. Name another.")
     seen, figures = version["lineage"]["dataset_sequence"] or 0, version["figures"]
-    found = (_of_records if loaded.kind == "records" else _of_responses)(database, loaded, version["dataset_id"], seen)
+    found = (of_records if loaded.kind == "records" else _of_responses)(database, loaded, version["dataset_id"], seen)
     then: dict[str, float | None] = next(
         (figures[name] for name in ("calibrated_held_out", "base_held_out", "held_out") if name in figures), {}
     )
@@ -87,14 +85,3 @@ def _of_responses(database: Database, loaded: Loaded, dataset_id: int, seen: int
     logit = left_out(scorer.model.backbone, responses, ignore)[1] if len(responses) else torch.empty(0)
     unknown = float((exercise >= len(scorer.exercise_index)).sum() / max(1, len(exercise)))
     return drift.measure(logit[new], responses.correct[new], unknown_share=unknown, exercise=responses.exercise[new])
-
-
-def _of_records(database: Database, loaded: Loaded, dataset_id: int, seen: int) -> drift.Drift:
-    with database.read() as connection:
-        stored = record_chunks.newest(connection, dataset_id, seen, MOST_RECORDS)
-    if stored is None:
-        return drift.measure(torch.empty(0), torch.empty(0, dtype=torch.bool), unknown_share=0)
-    records, _ = core_records(stored)
-    found = loaded.records.predict(records.table)
-    logit, unknown = torch.as_tensor(found.probability).logit(1e-9), len(found.unseen) / len(records)
-    return drift.measure(logit, torch.as_tensor(records.label), unknown_share=unknown)
