@@ -54,6 +54,7 @@ class ResponseFile:
     correct: Mask
     score: NDArray[np.float64] | None  # None where the scores are `correct` itself
     time: Times | None
+    stated: Mask | None  # whether each time was given with a time of day; None where `time` is
     q_pairs: Pairs  # from a column of concepts
     unanswered: int
     merged: int  # rows that repeat an answer for another of its concepts
@@ -101,10 +102,7 @@ class ResponseFile:
             table.ids("learner", answered),
             table.ids("exercise", answered),
         )
-        time = (
-            read_times(table, table.columns["time"], answered, options.day_first) if "time" in table.columns else None
-        )
-        time = None if time is None or (time == NO_TIME).all() else time
+        time, stated = _times(table, answered, options.day_first)
         kept = _answers(table, answered, learner, exercise, correct, time)
         return cls(
             learner_ids,
@@ -114,6 +112,7 @@ class ResponseFile:
             correct[kept],
             None if score is None else score[kept],
             None if time is None else time[kept],
+            None if stated is None else stated[kept],
             q_pairs=listed_pairs(table, answered, options.separator) if "concept" in table.columns else [],
             unanswered=0 if answered.all() else int((~answered & _has_learner(table)).sum()),
             merged=len(learner) - len(learner[kept]),
@@ -126,7 +125,7 @@ class ResponseFile:
     def of_one(cls, learner_id: str, exercise_id: str, correct: bool) -> Self:
         first, options = np.zeros(1, np.int32), ResponseOptions()
         return cls(
-            [learner_id], [exercise_id], first, first, np.array([correct]), None, None, [], 0, 0, {}, [], options
+            [learner_id], [exercise_id], first, first, np.array([correct]), None, None, None, [], 0, 0, {}, [], options
         )
 
     def times_or_now(self) -> Times | None:
@@ -170,6 +169,13 @@ def _table(source: Source, given: ResponseOptions, options: ResponseOptions, app
     return wide.as_long(
         grid.table, exclude=named(options.exclude), keep=named(options.keep), pass_mark=pass_mark, decimal=given.decimal
     )
+
+
+def _times(table: Table, answered: Mask, day_first: bool | None) -> tuple[Times, Mask] | tuple[None, None]:
+    if "time" not in table.columns:
+        return None, None
+    time, stated = read_times(table, table.columns["time"], answered, day_first)
+    return (None, None) if (time == NO_TIME).all() else (time, stated)
 
 
 def _has_learner(table: Table) -> Mask:

@@ -13,15 +13,29 @@ import pyarrow.compute as pc
 from dateutil import parser
 from numpy.typing import NDArray
 
-from app.tables.numbers import as_numbers, cast_all
+from app.tables.numbers import Numbers, as_numbers, cast_all
 from app.tables.table import Column, Mask, Table
 
 NO_TIME = np.iinfo(np.int64).min
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LAST = 7_258_118_400_000_000  # the year 2200
+DAY = 86_400_000_000
+YEAR_2000 = 946_684_800_000_000
+MOST_ORDER = 10**8  # as Unix time, this is 1973
+MOST_SECONDS = 10**11  # a larger number counts parts of a second
 SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, as spreadsheets count
 SPREADSHEET_EPOCH = 25_569
 
+IN_THE_FUTURE = (
+    "is more than a day in the future. Check its year, the order of its day and month, and the clock that wrote it. "
+    "A number is read as Unix time, or from 30,000 to 60,000 as a spreadsheet's days."
+)
+_IN_THE_PAST = (
+    "is decades too early, so it may be a placeholder, or a count that is not Unix time. Write it as "
+    "2024-03-01T09:30:00Z, or leave the cell empty."
+)
+
+_CLOCK = r"(?i)[T\s,]\d\d?(:\d|h|\s?[ap]\.?m\b)|^\d\d?:\d|\dT\d|-\d\d \d\d|^\d{8} ?\d\d"
 _COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?$"
 _PARTS = (
     r"(?s)^(?P<day>.*?)(?:(?:T|[ ,]+(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
@@ -36,46 +50,73 @@ def microseconds(moment: datetime) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
 
 
-def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None) -> Times:
-    """The moment of each of `rows`, or NO_TIME where its cell is empty."""
+def too_late() -> int:
+    """The last moment at which an answer can have been given. A day allows for a wrong zone or a fast clock."""
+    return microseconds(datetime.now(UTC)) + DAY
+
+
+def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None) -> tuple[Times, Mask]:
+    """The moment of each of `rows`, or NO_TIME where its cell is empty, and whether it has a time of day."""
     given = column.levels_in(rows) & ~column.missing_levels()
     table.refuse_rounded(column, rows)
     if day_first is None:
         short = column.matching("-", r"^\d\d-\d\d-\d\d(\D|$)")
         table.refuse(column, short, "could start with its year. Write that in full, or add `day_first=`.", rows)
-    readings: list[Times] = [np.full(len(given), NO_TIME) for _ in range(2)]
-    for reading, values in zip(readings, _readings(column.levels.filter(given), day_first), strict=True):
-        reading[given] = np.where(np.abs(values, dtype=float) < LAST, values, NO_TIME)
-    readings.sort(key=lambda reading: np.count_nonzero(reading == NO_TIME))
-    times, other = readings
+    readings, stated = np.full((2, len(given)), NO_TIME), np.zeros(len(given), bool)
+    numbers = np.full(len(given), np.nan)
+    numbers[given] = _as_counts(column.levels.filter(given))
+    counted = ~np.isnan(numbers)
+    readings[:, counted], stated[counted] = _from_numbers(numbers[counted])
+    if (written := given & ~counted).any():
+        readings[:, written], stated[written] = _from_dates(column.levels.filter(written), day_first)
+    times, other = sorted(readings, key=lambda reading: np.count_nonzero(reading == NO_TIME))
     fault = "is not a date and time. Write it as 2024-03-01T09:30:00Z or as Unix time, or add `time=` to leave it out."
     table.refuse(column, given & (times == NO_TIME), fault, rows)
     if (other[given] != NO_TIME).all():
         fault = "could have its day or its month first. Add `day_first=true` or `day_first=false`."
         table.refuse(column, times != other, fault, rows)
-    return times[column.codes[rows]]
+    table.refuse(column, times > too_late(), IN_THE_FUTURE, rows)
+    table.refuse(column, given & _too_early(times, numbers), _IN_THE_PAST, rows)
+    codes = column.codes[rows]
+    return times[codes], stated[codes]
 
 
-def _readings(texts: pa.Array, day_first: bool | None) -> tuple[Times, Times]:
-    """The texts read with the month first and with the day first. For most ways of writing, the two are the same."""
-    if not np.isnan(as_numbers(texts[:1])[0]).any():
-        numbers, _ = as_numbers(texts)
-        if not np.isnan(numbers).any() and not pc.all(pc.match_substring_regex(texts, _COMPACT)).as_py():
-            return (_from_numbers(numbers),) * 2
+def _too_early(times: Times, numbers: Numbers) -> Mask:
+    """A placeholder such as 0 or 1899-12-30, or a count from another epoch. Small numbers alone are an order."""
+    early: Mask = (np.isnan(numbers) & (times < 0)) | ((np.abs(numbers) >= MOST_SECONDS) & (times < YEAR_2000))
+    return early | (times < MOST_ORDER * 10**6) if (times >= YEAR_2000).any() else early
+
+
+def _as_counts(texts: pa.Array) -> Numbers:
+    """The texts that count time, as numbers. NaN for dates, among them 20240301."""
+    numbers = np.full(len(texts), np.nan)
+    clockless = ~np.asarray(pc.match_substring(texts, ":"), bool)
+    numbers[clockless] = as_numbers(texts.filter(clockless))[0]
+    compact = (numbers >= 19e6) & ((numbers < 21e6) | (numbers >= 19e10))
+    compact[compact.nonzero()] = np.asarray(pc.match_substring_regex(texts.filter(compact), _COMPACT), bool)
+    if not compact[small := numbers < MOST_ORDER].all():  # a long order passes through such numbers
+        compact &= ~small
+    return np.where(compact, np.nan, numbers)
+
+
+def _from_numbers(numbers: Numbers) -> tuple[Times, Mask]:
+    """Unix time in the unit that its size shows, a spreadsheet's count of days, or a plain order."""
+    size = np.abs(numbers)
+    unit = np.select([size < MOST_SECONDS, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
+    times, small = (numbers * unit).clip(-LAST, LAST).round().astype(np.int64), size < MOST_ORDER
+    days, stated = numbers[small], ~small
+    if ((SPREADSHEET_DAYS[0] < days) & (days < SPREADSHEET_DAYS[1])).all():
+        times[small], stated[small] = ((days - SPREADSHEET_EPOCH) * 86_400).round() * 1e6, days % 1 > 0
+    return times, stated
+
+
+def _from_dates(texts: pa.Array, day_first: bool | None) -> tuple[list[Times], Mask]:
+    """The texts read with the month first and with the day first, or once where the order is known or is ISO's."""
     for zone in ("UTC", None):
         if (moments := cast_all(texts, pa.timestamp("us", zone))) is not None:
-            return (moments.view(pa.int64()).to_numpy(),) * 2
-    found = _from_texts(texts, (False, True) if day_first is None else (day_first,))
-    return found[0], found[-1]
-
-
-def _from_numbers(numbers: NDArray[np.float64]) -> Times:
-    """Unix time in the unit that its size shows, or a spreadsheet's count of days."""
-    if ((SPREADSHEET_DAYS[0] < numbers) & (numbers < SPREADSHEET_DAYS[1])).all():
-        return (((numbers - SPREADSHEET_EPOCH) * 86_400).round() * 1e6).astype(np.int64)
-    size = np.abs(numbers)
-    unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-    return np.asarray((numbers * unit).clip(-LAST, LAST).round(), np.int64)
+            return [moments.view(pa.int64()).to_numpy()], pc.binary_length(texts).to_numpy() > len("2024-03-01")
+    stated = np.asarray(pc.match_substring_regex(texts, _CLOCK), bool)
+    return _from_texts(texts, (False, True) if day_first is None else (day_first,)), stated
 
 
 def _from_texts(texts: pa.Array, orders: tuple[bool, ...]) -> list[Times]:

@@ -5,12 +5,14 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
+from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
+from openpyxl.styles.numbers import STRIP_RE
 
 from app.problems import ProblemError, TooLargeError, UnreadableFileError
 from app.tables.delimited import read_delimited
@@ -86,8 +88,8 @@ def _as_csv(sheet: Any, most_rows: int) -> bytes:
     """Empty if the sheet is."""
     sheet.reset_dimensions()  # some programs state them wrongly
     rows, cells = [], 0
-    for row in islice(sheet.iter_rows(values_only=True), most_rows):
-        rows.append(texts := ["" if cell is None else _text(cell) for cell in row])
+    for row in islice(sheet.iter_rows(), most_rows):
+        rows.append(texts := [_text(cell) for cell in row])
         if (cells := cells + len(texts)) > MAX_CELLS:
             raise _too_large()
         while texts and not texts[-1]:
@@ -99,8 +101,18 @@ def _as_csv(sheet: Any, most_rows: int) -> bytes:
     return text.getvalue().encode(errors="replace")
 
 
-def _text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    # A date is stored as its midnight, and only the format tells the two apart.
+    if isinstance(value, datetime) and value.time() == time.min and not _shows_hours(cell.number_format):
+        return str(value.date())
+    return "" if value is None else str(value)
+
+
+def _shows_hours(number_format: str) -> bool:
+    return "h" in STRIP_RE.sub("", number_format).lower()
 
 
 def _too_large() -> TooLargeError:

@@ -25,7 +25,7 @@ def count(database, table):
 def test_every_attempt_is_kept_with_its_score_and_time_as_given(database):
     add(
         database,
-        "learner_id,exercise_id,score,timestamp\na,x,0.7,1700000000.25\nb,y,0.1,5\na,x,0.69,1700000001\n",
+        "learner_id,exercise_id,score,timestamp\na,x,0.7,1700000000.25\nb,y,0.1,1700000005\na,x,0.69,1700000001\n",
         pass_mark=0.7,
     )
     with database.read() as connection:
