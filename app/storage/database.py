@@ -67,6 +67,13 @@ class Database:
             return
         with self.read() as connection:
             connection.exec_driver_sql("VACUUM")
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        """Empties the embedded store's write-ahead log, which holds earlier forms of the pages that were changed."""
+        if not self.embedded:
+            return
+        with self.read() as connection:
             deadline = time.monotonic() + BUSY_SECONDS
             while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 if time.monotonic() > deadline:
