@@ -4,12 +4,12 @@ import time
 from typing import Annotated
 
 import anyio
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, FirstNumber, body_examples
-from app.api.state import State
+from app.api.state import state_of
 from app.services import jobs
 from app.services.job_requests import JobRequest
 from app.services.jobs import Job, Status
@@ -33,11 +33,13 @@ class JobQuery(Paging):
 
 
 @router.post("/jobs", summary="Queue a job", status_code=202, openapi_extra=needs("train"))
-async def submit_job(state: AppState, response: Response, body: Annotated[JobRequest, EXAMPLES], wait: Wait = 0) -> Job:
+async def submit_job(
+    request: Request, state: AppState, response: Response, body: Annotated[JobRequest, EXAMPLES], wait: Wait = 0
+) -> Job:
     """`pipeline` runs all three steps. Each step stores its result, so another k or alpha needs no new pretraining."""
     job = await run_in_threadpool(jobs.submit, state.database, state.queue, body)
-    response.headers["Location"] = f"/jobs/{job.id}"
-    return await _await_job(state, job.id, wait) if wait else job
+    response.headers["Location"] = f"{request.scope['root_path']}/jobs/{job.id}"
+    return await _await_job(request, job.id, wait) if wait else job
 
 
 @router.get("/jobs", summary="List jobs, newest first", openapi_extra=needs("train"))
@@ -47,8 +49,8 @@ def list_jobs(state: AppState, query: Annotated[JobQuery, Query()]) -> Page[Job]
 
 
 @router.get("/jobs/{id}", summary="Read a job", openapi_extra=needs("train"))
-async def read_job(state: AppState, id: FirstNumber, wait: Wait = 0) -> Job:
-    return await _await_job(state, id, wait)
+async def read_job(request: Request, id: FirstNumber, wait: Wait = 0) -> Job:
+    return await _await_job(request, id, wait)
 
 
 @router.post("/jobs/{id}/cancel", summary="Cancel a job", openapi_extra=needs("train"))
@@ -65,14 +67,16 @@ def delete_job(state: AppState, id: FirstNumber) -> None:
         jobs.delete_job(connection, id)
 
 
-async def _await_job(state: State, job_id: int, seconds: float) -> Job:
+async def _await_job(request: Request, job_id: int, seconds: float) -> Job:
+    state = state_of(request)
+
     def read() -> Job:
         with state.database.read() as connection:
             return jobs.read_job(connection, job_id)
 
     began = time.monotonic()
     while not (job := await run_in_threadpool(read)).ended and (waited := time.monotonic() - began) < seconds:
-        if state.stopping.is_set():
+        if state.stopping.is_set() or await request.is_disconnected():
             break
         await anyio.sleep(min(0.01 + waited / 50, 0.5))
     return job
