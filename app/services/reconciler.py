@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def reconcile(database: Database, queue: Queue) -> None:
-    """Queues again each job whose lease has ended, and announces again each one that no worker has claimed."""
+    """Queues again each job whose lease has ended, and sees that the broker has a message for each that waits."""
     due = ACTIVE & (jobs.c.due_at < now())
     with database.read() as connection:
         if connection.scalar(select(jobs.c.id).where(due).limit(1)) is None:
@@ -35,10 +35,9 @@ def reconcile(database: Database, queue: Queue) -> None:
         last = died.where(jobs.c.deaths + 1 >= MOST_DEATHS)
         connection.execute(last.values(status="failed", error=error, finished_at=now()))
         connection.execute(died.values(status="queued"))
-        waiting = update(jobs).where(due, jobs.c.status == "queued").values(due_at=now() + ANNOUNCE_AGAIN)
+        waiting = update(jobs).where(jobs.c.status == "queued").values(due_at=now() + ANNOUNCE_AGAIN)
         job_ids = sorted(connection.scalars(waiting.returning(jobs.c.id)))
-    for job_id in job_ids:
-        queue.announce(job_id)
+    queue.restock(job_ids)
 
 
 def reconciling(database: Database, queue: Queue) -> AbstractContextManager[None]:

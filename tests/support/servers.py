@@ -107,6 +107,19 @@ class Redis:
 
 
 @contextmanager
+def running_tls_redis():
+    """Gives the server, its TLS port, and the file of a self-signed certificate for 127.0.0.1 alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        certificate, key, port = f"{folder}/certificate.pem", f"{folder}/key.pem", free_port()
+        request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+        subprocess.run([program("openssl"), *request.split(), *names], check=True, capture_output=True)
+        files = ["--tls-cert-file", certificate, "--tls-key-file", key]
+        with running_redis(options=["--tls-port", str(port), "--tls-auth-clients", "no", *files]) as server:
+            yield server, port, certificate
+
+
+@contextmanager
 def running_redis(password=None, options=()):
     with tempfile.TemporaryDirectory() as folder:
         server = Redis(folder, password, options)
