@@ -10,7 +10,8 @@ from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError
-from app.services.access import Caller, caller
+from app.services import jobs
+from app.services.access import caller
 from app.storage.database import Database
 from app.storage.schema import now
 from worker.lease import Lease, LeaseLostError
@@ -35,7 +36,7 @@ def run_job(
     if stopping.is_set() or (lease := Lease.claim(database, job_id, timedelta(seconds=lease_seconds))) is None:
         return
     logger.info("Job %d started", job_id)
-    caller.set(Caller(f"job {job_id}"))
+    caller.set(jobs.caller_of(lease.job))
     with lease.beating(), suppress(LeaseLostError):
         try:
             Steps(lease, device, check).run()

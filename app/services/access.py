@@ -40,6 +40,22 @@ def check(*, dataset: str | None = None, model: str | None = None) -> None:
             raise ForbiddenError(f"This key is limited to other {kind}s than the one that the call needs. Use another.")
 
 
+def check_version(*, dataset: str | None, model: str) -> None:
+    """A version with no dataset, such as a bank, is open to a key with `datasets` only if it also names the model."""
+    check(dataset=dataset, model=model)
+    if dataset is None and caller.get().datasets is not None and caller.get().models is None:
+        raise ForbiddenError(
+            "This key is limited to some datasets, and the version has none. Use a key that also names the model in "
+            "its `models`."
+        )
+
+
+def limits() -> dict[str, list[str]]:
+    """The caller's, as JSON."""
+    named = {"datasets": caller.get().datasets, "models": caller.get().models}
+    return {kind: sorted(names) for kind, names in named.items() if names is not None}
+
+
 def check_scope(scope: Scope, what: str) -> None:
     if scope not in caller.get().scopes:
         raise ForbiddenError(f"{what} needs a key that also has scope `{scope}`.")
@@ -54,9 +70,12 @@ def check_unlimited() -> None:
 def reachable(
     *, dataset: ColumnElement[Any] | None = None, model: ColumnElement[Any] | None = None
 ) -> ColumnElement[bool]:
-    """The filter for a list, given the columns that hold names."""
+    """The filter for a list, given the columns that hold names. A null dataset is as in `check_version`."""
     condition: ColumnElement[bool] = true()
-    for column, allowed in ((dataset, caller.get().datasets), (model, caller.get().models)):
-        if column is not None and allowed is not None:
-            condition &= column.is_(None) | column.in_(allowed)
+    asking = caller.get()
+    if dataset is not None and asking.datasets is not None:
+        named = dataset.in_(asking.datasets)
+        condition &= dataset.is_not(None) & named if asking.models is None else dataset.is_(None) | named
+    if model is not None and asking.models is not None:
+        condition &= model.in_(asking.models)
     return condition

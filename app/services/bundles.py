@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from app.core import bundles
 from app.problems import ConflictError, TooLargeError, UnreadableFileError
-from app.services import audit_trail, datasets, registry
+from app.services import audit_trail, datasets, idempotency, registry
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
 from app.services.registry import Draft, Lineage
@@ -56,16 +56,25 @@ def read_bundle(file: IO[bytes]) -> Draft:
     return draft
 
 
-def import_version(connection: Connection, name: str, draft: Draft, dataset: str | None) -> dict[str, int]:
+def import_version(
+    connection: Connection, name: str, draft: Draft, dataset: str | None, idempotency_key: str | None
+) -> dict[str, int]:
     """`dataset` is where the version will read learners' responses."""
     row = None if dataset is None else datasets.find_dataset(connection, dataset)
     if row is not None and row["kind"] != draft.kind:
         raise ConflictError(
             f"Dataset `{dataset}` holds {row['kind']}, and the bundle is for {draft.kind}. Name another."
         )
-    made = registry.add_version(connection, name, draft, Lineage(dataset=dataset), None if row is None else row["id"])
-    audit_trail.record(connection, "import", dataset=dataset, model=name, version=made["version"])
-    return made
+
+    def add() -> dict[str, int]:
+        made = registry.add_version(
+            connection, name, draft, Lineage(dataset=dataset), None if row is None else row["id"]
+        )
+        audit_trail.record(connection, "import", dataset=dataset, model=name, version=made["version"])
+        return made
+
+    request = [name, dataset, _digest(draft.settings, draft.content)]
+    return dict(idempotency.once(connection, idempotency_key, "import", request, add))
 
 
 def _digest(description: dict[str, Any], content: bytes) -> str:

@@ -32,7 +32,7 @@ _LOCKED = _NAMED.with_for_update(key_share=True)
 class Dataset(BaseModel):
     name: str
     kind: Kind
-    rows: int = Field(description="Every stored attempt or record.")
+    rows: int = Field(description="Every stored attempt or record. An answer that was sent again counts once.")
     sequence: int = Field(description="Counts the dataset's changes. A version records the last that it saw.")
     options: dict[str, Any] = Field(description="What earlier uploads were given, and later ones will use.")
     created_at: datetime
@@ -75,6 +75,12 @@ def find_dataset(connection: Connection, name: str, *, lock: bool = False) -> Ro
     if (row := look_up(connection, name, lock=lock)) is None:
         raise NotFoundError(f"There is no dataset `{name}`. An upload creates it, and GET /datasets lists them.")
     return row
+
+
+def sequence_of(connection: Connection, dataset_id: int | None) -> int | None:
+    """The number of its last change, or None if it is gone."""
+    sequence: int | None = connection.scalar(select(datasets.c.sequence).filter_by(id=dataset_id))
+    return sequence
 
 
 def list_datasets(connection: Connection, paging: Paging) -> Page[Dataset]:

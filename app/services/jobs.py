@@ -8,7 +8,7 @@ from sqlalchemy import Connection, RowMapping, delete, func, insert, select, upd
 
 from app.core.errors import UnsuitableDataError
 from app.problems import CannotTrainError, ConflictError, InvalidRequestError, NotFoundError
-from app.services import access, audit_trail, datasets, pseudo_groups, registry
+from app.services import access, audit_trail, datasets, idempotency, pseudo_groups, registry
 from app.services.job_requests import AnyRequest, FairTrain, GroupInference
 from app.services.kinds import TRAINERS
 from app.services.paging import Page, Paging, fetch_page
@@ -43,7 +43,7 @@ def _view(row: RowMapping) -> Job:
     return Job.model_validate({**row, "kind": row["request"]["kind"]})
 
 
-def submit(database: Database, queue: Queue, request: AnyRequest) -> Job:
+def submit(database: Database, queue: Queue, request: AnyRequest, idempotency_key: str | None) -> Job:
     """Refuses what is sure to fail. The job will see the dataset as it stands now."""
     with database.read() as connection:
         name, dataset_id, sequence = _data_of(connection, request)
@@ -55,24 +55,38 @@ def submit(database: Database, queue: Queue, request: AnyRequest) -> Job:
         dataset_sequence=sequence,
         status="queued",
         due_at=now() + ANNOUNCE_AGAIN,
+        limits=access.limits(),
     )
-    with database.write() as connection:
+
+    def add() -> int:
         if datasets.find_dataset(connection, name, lock=True)["id"] != dataset_id:
             raise ConflictError(f"Dataset `{name}` was replaced just now. Submit the job again.")
-        job = _view(connection.execute(row.returning(jobs)).mappings().one())
-        audit_trail.record(connection, "train", dataset=name, model=request.model, job=job.id, kind=request.kind)
-    queue.announce(job.id)
+        job_id: int = connection.execute(row.returning(jobs.c.id)).scalar_one()
+        audit_trail.record(connection, "train", dataset=name, model=request.model, job=job_id, kind=request.kind)
+        return job_id
+
+    with database.write() as connection:
+        job = read_job(connection, idempotency.once(connection, idempotency_key, "job", request.model_dump(), add))
+    if job.status == "queued":
+        queue.announce(job.id)
     return job
+
+
+def caller_of(job: RowMapping) -> access.Caller:
+    """A job reaches no further than its submitter, since another team may make its model while it waits."""
+    limits = {kind: frozenset(names) for kind, names in (job["limits"] or {}).items()}
+    return access.Caller(f"job {job['id']}", datasets=limits.get("datasets"), models=limits.get("models"))
 
 
 def _data_of(connection: Connection, request: AnyRequest) -> tuple[str, int, int]:
     """The name, the id and the sequence number of the dataset that a job is to read."""
+    model = registry.look_up(connection, request.model)
     if isinstance(request, GroupInference | FairTrain):
         base = find_base(connection, request)
         TRAINERS[base["kind"]].check_options(request)
         return base["lineage"]["dataset"], base["dataset_id"], base["lineage"]["dataset_sequence"]
     dataset = datasets.find_dataset(connection, request.dataset)
-    registry.check_kind(model := registry.look_up(connection, request.model), dataset["kind"])
+    registry.check_kind(model, dataset["kind"])
     trainer = TRAINERS[dataset["kind"]]
     trainer.check_options(request)
     if request.fix_old_exercises and (model is None or not request.link):

@@ -7,16 +7,16 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
 from sqlalchemy import Connection, delete, insert, select
 
-from app.problems import NotFoundError
-from app.services import access, audit_trail
+from app.problems import ConflictError, NotFoundError
+from app.services import access, audit_trail, idempotency
 from app.services.access import ALL_SCOPES, Caller, Scope
 from app.services.names import Name
 from app.services.paging import Page, Paging, fetch_page
 from app.settings import Settings, SetupError
-from app.storage.schema import api_keys
+from app.storage.schema import api_keys, now
 
 ADMIN_KEY_FILE = "admin.key"
 
@@ -27,11 +27,18 @@ class KeyRequest(BaseModel):
     name: Name = Field(description="Who or what holds the key.")
     scopes: list[Scope] = Field(min_length=1, max_length=len(ALL_SCOPES))
     datasets: list[Name] | None = Field(None, max_length=1000, description="Only these, and versions trained on them.")
-    models: list[Name] | None = Field(None, max_length=1000, description="Only these.")
-    expires_at: AwareDatetime | None = Field(
-        None, gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC)
+    models: list[Name] | None = Field(
+        None, max_length=1000, description="Only these. Beside `datasets`, it also opens their imported versions."
     )
+    expires_at: AwareDatetime | None = Field(None, lt=datetime(3000, 1, 1, tzinfo=UTC))
     requests_per_minute: int | None = Field(None, ge=1, le=10**8, description="At each replica.")
+
+    @field_validator("expires_at")
+    @classmethod
+    def _in_the_future(cls, moment: datetime | None) -> datetime | None:
+        if moment is not None and moment <= now():
+            raise ValueError("that time has passed, so the key would never work. Give a later one")
+        return moment
 
 
 class Key(BaseModel):
@@ -54,12 +61,21 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create_key(connection: Connection, request: KeyRequest) -> NewKey:
+def create_key(connection: Connection, request: KeyRequest, idempotency_key: str | None = None) -> NewKey:
     access.check_unlimited()
     secret = _new_secret()
-    values = {**dict(request), "scopes": sorted(set(request.scopes)), "digest": digest(secret)}
-    row = connection.execute(insert(api_keys).values(values).returning(api_keys)).mappings().one()
-    audit_trail.record(connection, "create-key", key=row["id"], name=request.name, scopes=row["scopes"])
+
+    def add() -> int:
+        values = {**dict(request), "scopes": sorted(set(request.scopes)), "digest": digest(secret)}
+        key_id: int = connection.execute(insert(api_keys).values(values).returning(api_keys.c.id)).scalar_one()
+        audit_trail.record(connection, "create-key", key=key_id, name=request.name, scopes=values["scopes"])
+        return key_id
+
+    key_id = idempotency.once(connection, idempotency_key, "key", request.model_dump(mode="json"), add)
+    if (row := connection.execute(select(api_keys).filter_by(digest=digest(secret))).mappings().first()) is None:
+        raise ConflictError(
+            f"That Idempotency-Key made key {key_id}, which cannot be shown again. Revoke it if it is lost."
+        )
     return NewKey.model_validate({**row, "key": secret})
 
 

@@ -82,7 +82,7 @@ class LoadedVersions:
         with self._lock:
             loaded = self._by_id.get(self._by_name.get(reference, 0))
         if loaded:
-            access.check(dataset=loaded.dataset, model=loaded.model)
+            access.check_version(dataset=loaded.dataset, model=loaded.model)
         return loaded
 
     def get(self, reference: str) -> Loaded:

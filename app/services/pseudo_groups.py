@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, insert, select, update
 
 from app.problems import NotFoundError
 from app.services import access, audit_trail
@@ -127,9 +127,9 @@ def erase_rows(connection: Connection, dataset_id: int, erased: Set[str]) -> Non
 
 
 def groups_of(connection: Connection, dataset_id: int, subject: str) -> list[dict[str, Any]]:
-    """One learner's or record's rows, in every matrix of a dataset."""
+    """One learner's or record's rows, in every matrix of a dataset that the caller may reach."""
     found = []
-    for matrix in _of_dataset(connection, dataset_id):
+    for matrix in _of_dataset(connection, dataset_id, access.reachable(model=models.c.name)):
         ids, membership = read_rows(connection, matrix)
         named = {"pseudo_groups": matrix["id"], "model": matrix["model"]}
         own = (membership[row] for row, name in enumerate(ids) if name == subject)
@@ -137,10 +137,9 @@ def groups_of(connection: Connection, dataset_id: int, subject: str) -> list[dic
     return found
 
 
-def _of_dataset(connection: Connection, dataset_id: int) -> Sequence[RowMapping]:
-    return (
-        connection.execute(_MATRICES.where(datasets.c.id == dataset_id).order_by(pseudo_groups.c.id)).mappings().all()
-    )
+def _of_dataset(connection: Connection, dataset_id: int, *conditions: ColumnElement[bool]) -> Sequence[RowMapping]:
+    query = _MATRICES.where(datasets.c.id == dataset_id, *conditions).order_by(pseudo_groups.c.id)
+    return connection.execute(query).mappings().all()
 
 
 def _write_rows(connection: Connection, matrix_id: int, ids: Sequence[str], membership: NDArray[np.bool_]) -> None:

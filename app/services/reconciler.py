@@ -50,7 +50,7 @@ def reconciling(database: Database, queue: Queue) -> AbstractContextManager[None
                 queue.probe()
                 reconcile(database, queue)
                 removal.sweep(database)
-                removal.sweep_sessions(database)
+                removal.sweep_expired(database)
             except Exception as error:
                 logger.warning("Reconciling failed, and will be tried again: %s", error)
 

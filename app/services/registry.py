@@ -71,14 +71,21 @@ def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapp
     access.check(model=name)
     query = select(models).where(models.c.name == name)
     if access.caller.get().datasets is not None and connection.scalar(query.where(~_all_reachable())) is not None:
-        raise ForbiddenError("This key is limited to other datasets than those of the model's versions. Use another.")
+        raise ForbiddenError(
+            "This key is limited to some datasets, and the model has a version from another or from none. Use another "
+            "key. One that names the model in its `models` also reaches the versions that have no dataset."
+        )
     return connection.execute(query.with_for_update() if lock else query).mappings().first()
+
+
+def reachable_versions() -> ColumnElement[bool]:
+    """For a query that joins versions and models."""
+    return access.reachable(dataset=versions.c.lineage["dataset"].as_string(), model=models.c.name)
 
 
 def _all_reachable() -> ColumnElement[bool]:
     """A model is as closed to a key as the most closed of its versions."""
-    closed = ~access.reachable(dataset=versions.c.lineage["dataset"].as_string())
-    return ~exists().where(versions.c.model_id == models.c.id, closed)
+    return ~exists().where(versions.c.model_id == models.c.id, ~reachable_versions())
 
 
 def find_model(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
@@ -99,7 +106,7 @@ def describe_model(connection: Connection, model: RowMapping) -> Model:
 
 
 def list_models(connection: Connection, paging: Paging) -> Page[Model]:
-    query = select(models).where(access.reachable(model=models.c.name), _all_reachable()).order_by(models.c.id)
+    query = select(models).where(_all_reachable()).order_by(models.c.id)
     return fetch_page(connection, query, paging, lambda row: describe_model(connection, row))
 
 
@@ -108,10 +115,10 @@ def delete_model(connection: Connection, name: str) -> None:
     model_id = find_model(connection, name, lock=True)["id"]
     if job := connection.scalar(select(jobs.c.id).where(jobs.c.model == name, ACTIVE).limit(1)):
         raise ConflictError(f"Job {job} is training model `{name}`. Cancel it, or wait until it ends.")
-    _require_no_session(connection, versions.c.model_id == model_id)
+    ended = _delete_sessions(connection, versions.c.model_id == model_id)
     connection.execute(delete(aliases).where(aliases.c.model_id == model_id))
     connection.execute(delete(models).where(models.c.id == model_id))
-    audit_trail.record(connection, "delete", model=name)
+    audit_trail.record(connection, "delete", model=name, sessions=ended)
 
 
 def find_version(connection: Connection, name: str, number: int) -> RowMapping:
@@ -120,7 +127,7 @@ def find_version(connection: Connection, name: str, number: int) -> RowMapping:
     if (row := connection.execute(query).mappings().first()) is None:
         find_model(connection, name)
         raise NotFoundError(f"Model `{name}` has no version {number}. GET /models/{{name}}/versions lists them.")
-    access.check(dataset=row["lineage"]["dataset"])
+    access.check_version(dataset=row["lineage"]["dataset"], model=name)
     return row
 
 
@@ -137,7 +144,7 @@ def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
     ) is None:
         find_model(connection, name)
         raise no_alias(name, label)
-    access.check(dataset=row["lineage"]["dataset"])
+    access.check_version(dataset=row["lineage"]["dataset"], model=name)
     return row, row["provisional"]
 
 
@@ -156,6 +163,7 @@ def add_version(
     connection: Connection, name: str, draft: Draft, lineage: Lineage, dataset_id: int | None
 ) -> dict[str, int]:
     """Gives the new `version` and the `live_version`. Until it is set, `live` goes to the first fair version."""
+    access.check_version(dataset=lineage.dataset, model=name)
     insert_missing(connection, models, [{"name": name, "kind": draft.kind}])
     model = find_model(connection, name, lock=True)
     check_kind(model, draft.kind)
@@ -188,24 +196,37 @@ def delete_version(connection: Connection, name: str, number: int) -> None:
     version_id = find_version(connection, name, number)["id"]
     if alias := connection.scalar(select(aliases.c.name).where(aliases.c.version_id == version_id).limit(1)):
         raise ConflictError(f"Alias `{alias}` names version {number} of model `{name}`. Move the alias first.")
-    _require_no_session(connection, versions.c.id == version_id)
+    ended = _delete_sessions(connection, versions.c.id == version_id)
     connection.execute(delete(versions).where(versions.c.id == version_id))
-    audit_trail.record(connection, "delete", model=name, version=number)
+    audit_trail.record(connection, "delete", model=name, version=number, sessions=ended)
 
 
-def _require_no_session(connection: Connection, which: ColumnElement[bool]) -> None:
-    """A score must stay open to being defended. Sessions that were abandoned go with their version."""
+def _delete_sessions(connection: Connection, which: ColumnElement[bool]) -> int:
+    """Those that were abandoned, or ended with no learner. A learner's score must stay open to being defended."""
     theirs = sessions.c.version_id.in_(select(versions.c.id).where(which))
-    connection.execute(delete(sessions).where(theirs, sessions.c.expires_at <= now()))
+    nobodys = sessions.c.learner_id.is_(None) & sessions.c.stop_reason.is_not(None)
+    ended = connection.execute(delete(sessions).where(theirs, nobodys | (sessions.c.expires_at <= now()))).rowcount
     if count := connection.scalar(select(func.count()).where(theirs)):
-        raise ConflictError(f"{count:,} finished or running sessions rest on this. Delete or erase them first.")
+        raise ConflictError(
+            f"{count:,} finished or running sessions rest on this. Delete or erase them first: "
+            "GET /models/{name}/sessions lists them."
+        )
+    return ended
 
 
-def point(connection: Connection, model_id: int, alias: str, version_id: int, *, provisional: bool) -> None:
-    connection.execute(delete(aliases).where(aliases.c.model_id == model_id, aliases.c.name == alias))
-    connection.execute(
-        insert(aliases).values(model_id=model_id, name=alias, version_id=version_id, provisional=provisional)
-    )
+def point(
+    connection: Connection,
+    model_id: int,
+    alias: str,
+    version_id: int,
+    *,
+    provisional: bool = False,
+    previous_version: int | None = None,
+) -> None:
+    own = {"model_id": model_id, "name": alias}
+    connection.execute(delete(aliases).filter_by(**own))
+    state = {"version_id": version_id, "provisional": provisional, "previous_version": previous_version}
+    connection.execute(insert(aliases).values(**own, **state))
 
 
 def no_alias(name: str, alias: str) -> NotFoundError:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, select
+from sqlalchemy import Connection, Select, delete, select, update
 
 from app.problems import ConflictError
-from app.services import audit_trail, registry
+from app.services import audit_trail, idempotency, registry
 from app.services.audit_trail import Event
 from app.services.paging import Page, Paging, fetch_page
 from app.services.registry import LIVE, Model
@@ -15,19 +15,28 @@ from app.storage.schema import aliases, audit_events
 def set_alias(connection: Connection, name: str, alias: str, number: int) -> Model:
     model = registry.find_model(connection, name, lock=True)
     version, previous = registry.find_version(connection, name, number), registry.describe_model(connection, model)
-    registry.point(connection, model["id"], alias, version["id"], provisional=False)
-    if (before := previous.aliases.get(alias)) != number:
+    if (before := previous.aliases.get(alias)) == number:
+        connection.execute(update(aliases).filter_by(model_id=model["id"], name=alias).values(provisional=False))
+    else:
+        registry.point(connection, model["id"], alias, version["id"], previous_version=before)
         audit_trail.record(connection, "move-alias", model=name, alias=alias, version=number, previous_version=before)
     return registry.describe_model(connection, model)
 
 
-def roll_back(connection: Connection, name: str, alias: str) -> Model:
-    """Undoes the last move."""
-    registry.find_model(connection, name, lock=True)
-    last = connection.execute(_moves(connection, name, alias).limit(1)).first()
-    if last is None or last.details["previous_version"] is None:
-        raise ConflictError(f"Alias `{alias}` has named no other version. PUT the version that you want.")
-    return set_alias(connection, name, alias, last.details["previous_version"])
+def roll_back(connection: Connection, name: str, alias: str, idempotency_key: str | None) -> Model:
+    """Undoes the last move that someone made. That `live` went to the first fair version by itself was no release."""
+    model = registry.find_model(connection, name, lock=True)
+
+    def move() -> None:
+        before = connection.scalar(select(aliases.c.previous_version).filter_by(model_id=model["id"], name=alias))
+        if before is None:
+            raise ConflictError(
+                f"Nobody has moved alias `{alias}`, so there is no other version to go back to. PUT one."
+            )
+        set_alias(connection, name, alias, before)
+
+    idempotency.once(connection, idempotency_key, "rollback", [name, alias], move)
+    return registry.describe_model(connection, model)
 
 
 def list_moves(connection: Connection, name: str, alias: str, paging: Paging) -> Page[Event]:

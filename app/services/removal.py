@@ -5,13 +5,15 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, Connection, delete, exists, select, tuple_, update
 
 from app.problems import ConflictError, NotFoundError
-from app.services import audit_trail
+from app.services import audit_trail, idempotency
+from app.services.cognitive.recount import repeats_owed_to
 from app.services.datasets import find_dataset
 from app.storage import packs
 from app.storage.database import Database
 from app.storage.schema import (
     ACTIVE,
     datasets,
+    idempotent_calls,
     jobs,
     learner_parameters,
     now,
@@ -46,7 +48,7 @@ def take_back(database: Database, name: str, number: int) -> None:
     """Removes one upload. Versions that were trained with it still serve, but their pseudo-groups go."""
     with database.write() as connection:
         dataset_id = _idle_dataset(connection, name)
-        own = {"dataset_id": dataset_id, "sequence": number}
+        own, repeats = {"dataset_id": dataset_id, "sequence": number}, repeats_owed_to(connection, dataset_id, number)
         hidden = update(uploads).filter_by(**own).values(sequence=None, touched_at=None, idempotency_key=None)
         rows = connection.scalar(hidden.returning(uploads.c.receipt["rows"].as_integer() - uploads.c.erased))
         if not connection.execute(delete(q_matrices).filter_by(**own)).rowcount and rows is None:
@@ -55,7 +57,7 @@ def take_back(database: Database, name: str, number: int) -> None:
         if rows is None:  # a Q-matrix, of which versions have their own copy
             return
         dataset = update(datasets).filter_by(id=dataset_id)
-        connection.execute(dataset.values(rows=datasets.c.rows - rows))
+        connection.execute(dataset.values(rows=datasets.c.rows - rows + repeats, removals=datasets.c.removals + 1))
         left = select(uploads.c.options).where(uploads.c.dataset_id == dataset_id, uploads.c.sequence.is_not(None))
         options = connection.scalar(
             left.where(uploads.c.options.is_not(None)).order_by(uploads.c.sequence.desc()).limit(1)
@@ -113,11 +115,15 @@ def sweep(database: Database) -> None:
         connection.execute(delete(datasets).where(unwanted & unused))
 
 
-def sweep_sessions(database: Database) -> None:
-    """An abandoned session says that it has expired for a day, and is then removed."""
-    old = sessions.c.expires_at < now() - timedelta(days=1)
-    with database.read() as connection:
-        if not connection.scalar(select(exists().where(old))):
-            return
-    with database.write() as connection:
-        connection.execute(delete(sessions).where(old))
+def sweep_expired(database: Database) -> None:
+    """An abandoned session says that it has expired for a day, and is then removed. So are old idempotency keys."""
+    for column, kept_for in (
+        (sessions.c.expires_at, timedelta(days=1)),
+        (idempotent_calls.c.created_at, idempotency.KEPT_FOR),
+    ):
+        old = column < now() - kept_for
+        with database.read() as connection:
+            if not connection.scalar(select(exists().where(old))):
+                continue
+        with database.write() as connection:
+            connection.execute(delete(column.table).where(old))

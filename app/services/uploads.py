@@ -1,6 +1,6 @@
 """Uploads. Each is all or nothing, and a large one never holds the database's writer for long."""
 
-import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -12,11 +12,13 @@ from sqlalchemy import Connection, RowMapping, Table, bindparam, func, insert, s
 
 from app.logs import request_id
 from app.problems import ConflictError, ForbiddenError
-from app.services import access, audit_trail
+from app.services import access, audit_trail, idempotency
 from app.services import datasets as dataset_service
+from app.services.cognitive.recount import Recount
 from app.services.datasets import Kind
 from app.storage.database import Database, insert_many, insert_missing
 from app.storage.schema import datasets, now, uploads
+from app.tables.responses import ResponseFile
 from app.tables.times import microseconds
 
 SMALL_ROWS = 5_000  # an upload of no more is one transaction
@@ -40,7 +42,8 @@ Batches = Iterable[list[tuple[Any, ...]]]
 _BEGIN = insert(uploads).returning(uploads.c.id, uploads.c.sequence)
 _TOUCH = update(uploads).where(uploads.c.id == bindparam("upload"), uploads.c.touched_at.is_not(None))
 _OPEN = select(datasets).where(datasets.c.name == bindparam("dataset")).with_for_update(key_share=True)
-_OPTIONS = select(datasets.c.options).filter_by(id=bindparam("dataset")).with_for_update(key_share=True)
+_BY_ID = select(datasets).filter_by(id=bindparam("dataset"))
+_LOCKED = _BY_ID.with_for_update(key_share=True)
 _SAME_KEY = select(uploads.c.digest, uploads.c.receipt).filter_by(
     dataset_id=bindparam("dataset"), idempotency_key=bindparam("key")
 )
@@ -69,8 +72,7 @@ class Upload(Generic[Options]):
 
     @property
     def key_digest(self) -> str | None:
-        """A caller may have made the key from a learner's id."""
-        return hashlib.sha256(self.idempotency_key.encode()).hexdigest() if self.idempotency_key else None
+        return idempotency.digest(self.idempotency_key) if self.idempotency_key else None
 
     def event(self, **details: Any) -> dict[str, object]:
         """For the audit trail. It may be stored in the course of another request."""
@@ -90,10 +92,12 @@ class Content(Generic[R]):
     table: Table
     prepare: Callable[[Connection, int], tuple[dict[str, Any], Callable[[int], Batches]]]
     """From the dataset's id: more columns of the upload's own row, and what gives rows for `table` from its id."""
+    log: ResponseFile | None = None
+    """Where its rows may repeat or replace stored ones."""
 
 
 def may_manage() -> bool:
-    """Whether the caller may create a dataset, and change the options that it remembers and its concepts."""
+    """Whether the caller may create a dataset, and change the options that it remembers."""
     return "train" in access.caller.get().scopes
 
 
@@ -114,17 +118,19 @@ def store(
         upload.file.seek(0)
         contents.append(read(upload))
     if first.options.dry_run:
-        return [content.receipt for content in contents]
+        with database.read() as connection:
+            counts = _recount(contents).counts(connection, dataset_service.look_up(connection, first.dataset))
+        return [content.receipt.model_copy(update=own) for content, own in zip(contents, counts, strict=True)]
     if len(sent) == 1 and contents[0].receipt.rows > SMALL_ROWS:
         return [_store_large(database, first, contents[0])]
     with database.write() as connection:
-        dataset_id = open_dataset(connection, first.dataset, contents[0].kind)
-        return store_small(connection, dataset_id, list(zip(sent, contents, strict=True)))
+        dataset = open_dataset(connection, first.dataset, contents[0].kind)
+        return store_small(connection, dataset, list(zip(sent, contents, strict=True)))
 
 
-def store_small(connection: Connection, dataset_id: int, read: Sequence[tuple[Upload[Any], Content[R]]]) -> list[R]:
+def store_small(connection: Connection, dataset: RowMapping, read: Sequence[tuple[Upload[Any], Content[R]]]) -> list[R]:
     """All in the caller's transaction, which has locked the dataset. Two with one idempotency key cannot share it."""
-    receipts, new, rows, batches = dict[int, R](), {}, [], []
+    dataset_id, receipts, new, rows, batches = dataset["id"], dict[int, R](), {}, [], []
     for place, (upload, content) in enumerate(read):
         digest = content.digest() if upload.idempotency_key else None
         if earlier := _earlier(connection, dataset_id, upload, digest):
@@ -134,9 +140,9 @@ def store_small(connection: Connection, dataset_id: int, read: Sequence[tuple[Up
         rows.append(_pending(dataset_id, digest) | columns)
         batches.append(own)
     if new:
-        for place, row, (receipt, seen) in zip(
-            new, rows, _publish(connection, dataset_id, [*new.values()]), strict=True
-        ):
+        counts = _recount(content for _, content in new.values()).counts(connection, dataset)
+        published = _publish(connection, dataset_id, [*new.values()], counts)
+        for place, row, (receipt, seen) in zip(new, rows, published, strict=True):
             receipts[place] = receipt
             row |= seen
         ids = [upload_id for upload_id, _ in sorted(connection.execute(_BEGIN, rows), key=itemgetter(1))]
@@ -149,7 +155,7 @@ def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -
     """Writes the rows while the upload is pending, and then publishes it."""
     digest = content.digest() if upload.idempotency_key else None
     with database.write() as connection:
-        dataset_id = open_dataset(connection, upload.dataset, content.kind)
+        dataset_id = open_dataset(connection, upload.dataset, content.kind)["id"]
         if earlier := _earlier(connection, dataset_id, upload, digest):
             return content.receipt.model_validate(earlier)
         columns, batches = content.prepare(connection, dataset_id)
@@ -159,18 +165,26 @@ def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -
             with database.write() as connection:
                 _touch(connection, upload_id)
                 insert_many(connection, content.table, batch)
+        recount, own = _recount([content]), {"dataset": dataset_id}
+        with database.read() as connection:
+            recount.counts(connection, connection.execute(_BY_ID, own).mappings().first())
         with database.write() as connection:
-            connection.execute(_OPTIONS, {"dataset": dataset_id})  # so that two with one idempotency key take turns
+            dataset = connection.execute(_LOCKED, own).mappings().first()  # two with one idempotency key take turns
             if earlier := _earlier(connection, dataset_id, upload, digest):
                 _give_up(connection, upload_id)
                 return content.receipt.model_validate(earlier)
-            [(receipt, published)] = _publish(connection, dataset_id, [(upload, content)], upload_id)
+            counts = recount.counts(connection, dataset)
+            [(receipt, published)] = _publish(connection, dataset_id, [(upload, content)], counts, upload_id)
             _touch(connection, upload_id, **published)
             return receipt
     except Exception:
         with database.write() as connection:
             _give_up(connection, upload_id)
         raise
+
+
+def _recount(contents: Iterable[Content[R]]) -> Recount:
+    return Recount([content.log for content in contents])
 
 
 def _pending(dataset_id: int, digest: str | None) -> dict[str, Any]:
@@ -184,13 +198,13 @@ def _check(row: RowMapping | None, name: str, kind: Kind) -> None:
         raise ConflictError(f"Dataset `{name}` holds {row['kind']}, not {kind}. Use another name.")
 
 
-def open_dataset(connection: Connection, name: str, kind: Kind) -> int:
-    """Locks the dataset, and gives its id. A new one stays unseen until something is published in it."""
+def open_dataset(connection: Connection, name: str, kind: Kind) -> RowMapping:
+    """Locks the dataset, and gives its row. A new one stays unseen until something is published in it."""
     if (row := connection.execute(_OPEN, {"dataset": name}).mappings().first()) is None:
         insert_missing(connection, datasets, [{"name": name, "kind": kind, "options": {}}])
         row = connection.execute(_OPEN, {"dataset": name}).mappings().one()
     _check(row, name, kind)
-    return int(row["id"])
+    return row
 
 
 def _earlier(connection: Connection, dataset_id: int, upload: Upload[Any], digest: str | None) -> Any:
@@ -198,28 +212,37 @@ def _earlier(connection: Connection, dataset_id: int, upload: Upload[Any], diges
     if digest is None:
         return None
     row = connection.execute(_SAME_KEY, {"dataset": dataset_id, "key": upload.key_digest}).first()
-    if row is not None and row.digest not in (None, digest):
+    if row is not None and row.digest is None:
+        raise ConflictError(
+            "That Idempotency-Key was used for an upload from which someone has since been erased, so nothing was "
+            "stored. If this is that upload, it is already here: do not send it again. If not, give it its own key."
+        )
+    if row is not None and row.digest != digest:
         raise ConflictError("That Idempotency-Key was used for other rows in this dataset. Give each upload its own.")
     return row and row.receipt
 
 
 def _publish(
-    connection: Connection, dataset_id: int, read: Sequence[tuple[Upload[Any], Content[R]]], pending: int | None = None
+    connection: Connection,
+    dataset_id: int,
+    read: Sequence[tuple[Upload[Any], Content[R]]],
+    repeats: Sequence[Counter[str]],
+    pending: int | None = None,
 ) -> list[tuple[R, dict[str, Any]]]:
     """Counts uploads into their dataset. Gives each one's receipt, and the columns of its own row that make it seen."""
     changes = [None if content.options == content.remembered else content.options for _, content in read]
     for (_, content), options in zip(read, changes, strict=True):
         if options is None:
             continue
-        if connection.scalar(_OPTIONS, {"dataset": dataset_id}) not in (content.remembered, options):
+        if connection.scalar(select(datasets.c.options).filter_by(id=dataset_id)) not in (content.remembered, options):
             raise ConflictError(
                 "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
             )
         connection.execute(update(datasets).filter_by(id=dataset_id).values(options=options))
-    rows = sum(content.receipt.rows for _, content in read)
+    rows = sum(content.receipt.rows for _, content in read) - sum(map(Counter.total, repeats))
     last, published, events = advance(connection, dataset_id, len(read), rows, pending), [], []
-    for sequence, (upload, content), options in zip(count(last + 1 - len(read)), read, changes):
-        receipt = content.receipt.model_copy(update={"upload": sequence})
+    for sequence, (upload, content), options, own in zip(count(last + 1 - len(read)), read, changes, repeats):
+        receipt = content.receipt.model_copy(update={"upload": sequence, **own})
         columns = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
         published.append((receipt, columns | {"options": options, "idempotency_key": upload.key_digest}))
         events.append(upload.event(upload=sequence, rows=receipt.rows))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
 from app.storage.database import batches, insert_many
 from app.storage.schema import learner_parameters, models, versions
@@ -30,9 +30,12 @@ def erase(connection: Connection, dataset_id: int, ids: Sequence[str]) -> None:
         connection.execute(own.where(_ROW.learner_id.in_(some)))
 
 
-def of_learner(connection: Connection, dataset_id: int, learner_id: str) -> list[dict[str, Any]]:
+def of_learner(
+    connection: Connection, dataset_id: int, learner_id: str, which: ColumnElement[bool]
+) -> list[dict[str, Any]]:
+    """`which` chooses among versions and their models."""
     query = select(models.c.name, versions.c.version, _ROW.data).select_from(
         learner_parameters.join(versions).join(models)
     )
-    rows = connection.execute(query.where(versions.c.dataset_id == dataset_id, _ROW.learner_id == learner_id))
+    rows = connection.execute(query.where(versions.c.dataset_id == dataset_id, _ROW.learner_id == learner_id, which))
     return [{"model": name, "version": n, "parameters": np.frombuffer(data, "<f4").tolist()} for name, n, data in rows]

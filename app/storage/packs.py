@@ -1,23 +1,30 @@
 """Responses in their stored form: one row for each learner in each upload."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, pairwise, repeat
 from operator import itemgetter, ne
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, exists, select
 
+from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.corrections import Corrections
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
 
 BATCH_ROWS = 20_000
 BATCH_ATTEMPTS = 1_000_000
 
+Pack = Sequence[Any]
+"""A learner's id, the five arrays of `response_packs`, and their upload's sequence number and time."""
+LEARNER, SEQUENCE = 0, 6
+
+_ARRAYS = {"exercises": "<i4", "correct": "?", "scores": "<f8", "times": "<i8", "stated": "?"}
 _PACKS = (
-    select(*response_packs.c["learner_id", "exercises", "correct", "times"], uploads.c.sequence, uploads.c.time)
+    select(*response_packs.c["learner_id", *_ARRAYS], uploads.c.sequence, uploads.c.time)
     .select_from(uploaded_packs)
     .where(response_packs.c.dataset_id == bindparam("dataset"), uploads.c.sequence.is_not(None))
 )
@@ -28,15 +35,18 @@ _CODES = select(exercises.c.name, exercises.c.id).where(
 )
 
 
+def known_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> dict[str, int]:
+    """Of those exercises that the dataset has."""
+    asked = ({"dataset": dataset_id, "names": some} for some in batches(names))
+    return {name: code for parameters in asked for name, code in connection.execute(_CODES, parameters)}
+
+
 def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> NDArray[np.int32]:
     """The code of each exercise, made where the dataset has none yet."""
-    codes: dict[str, int] = {}
-    for some in batches(names):
-        known = {"dataset": dataset_id, "names": some}
-        codes.update(connection.execute(_CODES, known).all())
-        if new := [{"dataset_id": dataset_id, "name": name} for name in some if name not in codes]:
-            insert_missing(connection, exercises, new)
-            codes.update(connection.execute(_CODES, known).all())
+    codes = known_codes(connection, dataset_id, names)
+    for new in batches([name for name in names if name not in codes]):
+        insert_missing(connection, exercises, [{"dataset_id": dataset_id, "name": name} for name in new])
+        codes |= known_codes(connection, dataset_id, new)
     return np.array([codes[name] for name in names], "<i4")
 
 
@@ -62,6 +72,35 @@ def learners_after(connection: Connection, dataset_id: int, last: str, count: in
     return connection.scalars(query, {"dataset": dataset_id}).all()
 
 
+def learners_since(connection: Connection, dataset_id: int, sequence: int, most: int | None = None) -> list[str]:
+    """The ids in the uploads after a sequence number, the newest first, from at most so many packs."""
+    later = select(response_packs.c.learner_id).select_from(uploaded_packs).order_by(uploads.c.sequence.desc())
+    found = connection.scalars(
+        later.where(uploads.c.dataset_id == dataset_id, uploads.c.sequence > sequence).limit(most)
+    )
+    return list(dict.fromkeys(found))
+
+
+def learners_timed_twice(connection: Connection, dataset_id: int, sequence: int) -> Sequence[str]:
+    """The ids that have timestamps in one upload and in another too, so that one may correct the other."""
+    own, other = response_packs.c, response_packs.alias().c
+    elsewhere = exists().where(
+        other.dataset_id == own.dataset_id,
+        other.learner_id == own.learner_id,
+        other.upload_id != own.upload_id,
+        other.times.is_not(None),
+    )
+    upload = select(uploads.c.id).filter_by(dataset_id=dataset_id, sequence=sequence).scalar_subquery()
+    query = select(own.learner_id).where(own.upload_id == upload, own.times.is_not(None), elsewhere)
+    return connection.scalars(query).all()
+
+
+def of_learners(connection: Connection, dataset_id: int, learner_ids: Sequence[str]) -> list[Pack]:
+    """All that is published for them."""
+    asked = ({"dataset": dataset_id, "learners": some} for some in batches(learner_ids))
+    return [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters).all()]
+
+
 def exercise_names(connection: Connection, codes: Sequence[int]) -> dict[int, str]:
     """The inverse of `exercise_codes`."""
     query = select(exercises.c.id, exercises.c.name)
@@ -81,7 +120,7 @@ def pack(
 ) -> Iterator[list[tuple[Any, ...]]]:
     """Rows for `response_packs`, in batches that make short transactions.
 
-    `arrays` are the exercise codes, outcomes, scores and times, with one entry for each of `learner`.
+    `arrays` are the exercise codes, outcomes, scores, times and `stated`, with one entry for each of `learner`.
     """
     order = None if (learner[1:] >= learner[:-1]).all() else learner.argsort(kind="stable")
     starts = np.append(0, np.bincount(learner).cumsum())
@@ -93,7 +132,7 @@ def pack(
         chosen = span if order is None else order[span]
         columns = [
             repeat(None) if array is None else _cut(array[chosen].astype(kind, copy=False), edges)
-            for array, kind in zip(arrays, ("<i4", "?", "<f8", "<i8"), strict=True)
+            for array, kind in zip(arrays, _ARRAYS.values(), strict=True)
         ]
         yield list(zip(repeat(dataset_id), learner_ids[first:last], repeat(upload_id), *columns, strict=False))
         first = last
@@ -104,41 +143,81 @@ def _cut(array: NDArray[Any], edges: NDArray[np.int64]) -> list[bytearray]:
     return [data[start:end] for start, end in pairwise((edges * array.itemsize).tolist())]
 
 
-@dataclass(frozen=True)
 class Unpacked:
-    """Attempts, sorted by learner id and then as they were uploaded."""
+    """Every row of some packs, sorted by learner id and then as they were uploaded.
 
-    learner_ids: list[str]
-    learner: NDArray[np.int32]
-    exercise_code: NDArray[np.int32]
-    correct: NDArray[np.bool_]
-    time: NDArray[np.int64] | None  # None unless some attempt has a time, or times were asked for
+    A row that repeats or corrects an answer is kept as it was sent, and is resolved here. So whichever upload is taken
+    back, the rest read as if it had never come.
+    """
+
+    def __init__(self, packs: Iterable[Pack]) -> None:
+        rows = sorted(packs, key=itemgetter(SEQUENCE))
+        rows.sort(key=itemgetter(LEARNER))  # two sorts on plain keys take a fraction of the time of one on pairs
+        names, codes, correct, self._scores, self._times, self._stated, self._sequences, self._uploaded = (
+            list(map(itemgetter(at), rows)) for at in range(8)
+        )
+        first, self._lengths = list(map(ne, names, [None, *names])), np.fromiter(map(len, correct), np.intp, len(rows))
+        self.learner_ids: list[str] = list(compress(names, first))
+        self._learner = (np.cumsum(first, dtype=np.int32) - 1).repeat(self._lengths)
+        self._code, self._correct = _joined(codes, "<i4"), _joined(correct, "?")
 
     @classmethod
     def up_to(cls, connection: Connection, dataset_id: int, sequence: int) -> Self:
         """The whole dataset as it stood at a sequence number."""
-        return cls._of([*connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence}).all()], timed=False)
+        return cls(connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence}).all())
 
-    @classmethod
-    def of_learners(cls, connection: Connection, dataset_id: int, learner_ids: Sequence[str], *, timed: bool) -> Self:
-        """All that is published for these learners. Those with nothing are left out."""
-        asked = ({"dataset": dataset_id, "learners": some} for some in batches(learner_ids))
-        return cls._of(
-            [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters).all()], timed=timed
-        )
+    @property
+    def has_timestamps(self) -> bool:
+        return any(self._times)
 
-    @classmethod
-    def _of(cls, rows: list[Sequence[Any]], *, timed: bool) -> Self:
-        for column in (4, 0):  # two sorts on plain keys take a fraction of the time of one on pairs
-            rows.sort(key=itemgetter(column))
-        names, codes, correct, times, uploaded = (list(map(itemgetter(at), rows)) for at in (0, 1, 2, 3, 5))
-        first, lengths = list(map(ne, names, [None, *names])), np.fromiter(map(len, correct), np.intp, len(rows))
-        learner = (np.cumsum(first, dtype=np.int32) - 1).repeat(lengths)
-        time = None
-        if timed or any(times):
-            time = np.array(uploaded, np.int64).repeat(lengths)
-            time[np.array(list(map(bool, times)), bool).repeat(lengths)] = _joined(filter(None, times), "<i8")
-        return cls(list(compress(names, first)), learner, _joined(codes, "<i4"), _joined(correct, "?"), time)
+    @property
+    def upload_span(self) -> int:
+        """Microseconds from the first upload to the last."""
+        return int(max(self._uploaded, default=0) - min(self._uploaded, default=0))
+
+    @cached_property
+    def time(self) -> NDArray[np.int64]:
+        """A row with no time has its upload's."""
+        return self._each(self._times, self._uploaded, "<i8")
+
+    @property
+    def sent(self) -> Attempts:
+        """Their exercises are the dataset's codes."""
+        return Attempts(self._learner, self._code, self._correct, self.time)
+
+    @cached_property
+    def upload(self) -> NDArray[np.int32]:
+        """Each row's sequence number."""
+        return np.array(self._sequences, np.int32).repeat(self._lengths)
+
+    @cached_property
+    def score(self) -> NDArray[np.float64]:
+        return self._filled(self._scores, self._correct.astype("<f8"))
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        if len(self._lengths) == len(self.learner_ids) or not any(self._stated):
+            return Corrections()
+        # Packs from before there were corrections are as one first upload: they correct nothing, and can be corrected.
+        upload = np.where(list(map(bool, self._stated)), self._sequences, 0).astype(np.int32).repeat(self._lengths)
+        stated = self._each(self._stated, list(map(bool, self._times)), "?")
+        return Corrections.of(self.sent, upload=upload, stated=stated, score=self.score)
+
+    def answers(self, *, timed: bool = True) -> Attempts:
+        """`sent`, with each answer once and at its present score."""
+        sent = self.sent if timed else Attempts(self._learner, self._code, self._correct)
+        return sent.take(self.corrections.standing)
+
+    def _each(self, parts: list[bytes | None], otherwise: list[Any], kind: str) -> NDArray[Any]:
+        """For each row, its entry of its pack's array or, where the pack has none, the pack's entry of `otherwise`."""
+        return self._filled(parts, np.array(otherwise, kind).repeat(self._lengths))
+
+    def _filled(self, parts: list[bytes | None], values: NDArray[Any]) -> NDArray[Any]:
+        if any(parts):
+            values[np.array(list(map(bool, parts))).repeat(self._lengths)] = _joined(
+                filter(None, parts), values.dtype.str
+            )
+        return values
 
 
 def _joined(parts: Iterable[bytes], kind: str) -> NDArray[Any]:

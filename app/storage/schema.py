@@ -96,7 +96,8 @@ datasets = _entity(
     Column("kind", Text, nullable=False),
     Column("options", JSON, nullable=False),
     Column("sequence", Integer, nullable=False, default=0),  # of the last change; 0 until there is one
-    Column("rows", BigInteger, nullable=False, default=0),
+    Column("rows", BigInteger, nullable=False, default=0),  # an answer that was sent again counts once
+    Column("removals", Integer, nullable=False, server_default="0"),  # counts erasures and uploads taken back
 )
 
 uploads = _entity(
@@ -133,6 +134,8 @@ response_packs = Table(
     Column("correct", LargeBinary, nullable=False),  # one byte, 0 or 1
     Column("scores", LargeBinary),  # float64; null where they were given as right or wrong
     Column("times", LargeBinary),  # int64 microseconds since 1970; null where none were given
+    # One byte: 1 where the time was given with a time of day. Null where `times` is, and in packs of schema 0002.
+    Column("stated", LargeBinary),
 )
 
 uploaded_packs = response_packs.join(uploads, response_packs.c.upload_id == uploads.c.id)
@@ -185,6 +188,7 @@ aliases = Table(
     Column("name", Text, primary_key=True),
     Column("version_id", ForeignKey("versions.id"), nullable=False, index=True),
     Column("provisional", Boolean, nullable=False),  # `live` on a base version that nobody chose
+    Column("previous_version", Integer),  # the number that it named before someone last moved it
 )
 
 pseudo_groups = _entity(
@@ -223,8 +227,18 @@ jobs = _entity(
     Column("error", Text),
     Column("started_at", Moment),
     Column("finished_at", Moment),
+    Column("limits", JSON(none_as_null=True)),  # the `datasets` and `models` of the key that submitted it
 )
 ACTIVE = jobs.c.status.in_(("queued", "running"))
+
+idempotent_calls = Table(
+    "idempotent_calls",
+    metadata,
+    Column("key", Text, primary_key=True),  # hashed, as is the request
+    Column("request", Text, nullable=False),
+    Column("result", JSON),
+    Column("created_at", Moment, nullable=False, default=now, index=True),
+)
 
 workers = Table(
     "workers",
@@ -241,7 +255,6 @@ sessions = Table(
     Column("version_id", ForeignKey("versions.id"), nullable=False, index=True),
     Column("learner_id", Text, index=True),
     Column("settings", JSON, nullable=False),
-    Column("history", JSON, nullable=False),
     Column("answers", JSON, nullable=False),
     Column("next_exercise_id", Text),
     Column("stop_reason", Text),
@@ -249,6 +262,7 @@ sessions = Table(
     Column("pass_probability", Double),
     Column("expires_at", Moment, index=True),  # null once it is over
     Column("created_at", Moment, nullable=False, default=now),
+    Column("history_sequence", Integer),  # it starts from the learner's rows up to this upload, and copies none
 )
 
 exposures = Table(

@@ -2,11 +2,6 @@ from tests.support.records import students, table
 from tests.support.service import problem, unique
 
 
-def held(service, text):
-    """Whether the text is in the embedded store's files or in the log."""
-    return any(text.encode() in path.read_bytes() for path in service.home.iterdir())
-
-
 def test_a_learner_is_exported_whole_and_erased_everywhere(service, small_cohort):
     name, learner = service.upload(small_cohort), unique("erase-me")
     path = f"/datasets/{name}"
@@ -33,12 +28,11 @@ def test_a_learner_is_exported_whole_and_erased_everywhere(service, small_cohort
         "rows": 2,
         "sessions": 1,
     }
-    assert (
-        service.call("POST", f"{path}/responses?pass_mark=5", rows, headers={"Idempotency-Key": learner})["upload"]
-        == upload
-    )
+    for again in (rows, [row | {"learner_id": "another"} for row in rows]):
+        answer = service.client.post(f"{path}/responses?pass_mark=5", json=again, headers={"Idempotency-Key": learner})
+        problem(answer, 409, "erased")
     problem(service.client.post(f"/models/{name}/erasures", json={"ids": [learner]}), 409, "on the dataset")
-    assert not held(service, learner)
+    assert not service.holds(learner)
     assert not any(
         value for part, value in service.call("POST", f"{path}/subject-access", {"id": learner}).items() if part != "id"
     )
@@ -61,8 +55,8 @@ def test_a_record_is_exported_and_erased_with_its_rare_values(service):
     found = service.call("POST", f"{path}/subject-access", {"id": record})
     assert (found["rows"][0]["features"]["course"], len(found["pseudo_groups"])) == (rare, 1)
     assert service.call("POST", f"{path}/erasures", {"ids": [record]})["rows"] == 1
-    assert not held(service, record)
-    assert not held(service, rare)
+    assert not service.holds(record)
+    assert not service.holds(rare)
     assert (
         service.call("GET", path)["rows"]
         == service.call("GET", f"/pseudo-groups/{made['pseudo_groups']}")["rows"]
@@ -76,11 +70,15 @@ def test_a_running_job_cannot_bring_an_erased_learner_back(service, crowd):
     name, learner = service.upload(crowd), unique("erase-me")
     service.call("POST", f"/datasets/{name}/responses", [{"learner_id": learner, "exercise_id": "e1", "correct": 1}])
     job = service.start_slow_job(name)
+    service.call("POST", f"/datasets/{name}/responses", [{"learner_id": "late", "exercise_id": "e1", "correct": 1}])
+    assert service.call("POST", f"/datasets/{name}/erasures", {"ids": ["absent", "late"]})["erased"] == 1
+    unseen = service.call("GET", f"/jobs/{job['id']}")
+    assert (unseen["status"], unseen["attempt"]) == ("running", 1)
     service.call("POST", f"/datasets/{name}/erasures", {"ids": [learner]})
     job = service.call("GET", f"/jobs/{job['id']}?wait=120")
     assert (job["status"], job["attempt"], job["result"]["version"]) == ("succeeded", 2, 2)
     assert service.call("GET", f"/pseudo-groups/{job['result']['pseudo_groups']}")["rows"] == len(crowd.log.learner_ids)
-    assert not held(service, learner)
+    assert not service.holds(learner)
 
 
 def test_sessions_are_erased_after_their_dataset_was_made_again(service, own, small_cohort):
@@ -91,4 +89,4 @@ def test_sessions_are_erased_after_their_dataset_was_made_again(service, own, sm
     body = {"exercise_id": state["next_exercise_id"], "correct": 1.0}
     problem(service.client.post(f"/sessions/{state['id']}/responses", json=body), 409, "deleted")
     assert service.call("POST", f"/datasets/{name}/erasures", {"ids": [learner]})["sessions"] == 1
-    assert not held(service, learner)
+    assert not service.holds(learner)

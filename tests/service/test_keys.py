@@ -48,12 +48,20 @@ def test_a_log_key_appends_but_neither_creates_nor_changes_options(service):
     assert (found["rows"], found["options"]) == (2, {})
 
 
+def test_the_concepts_that_a_log_key_sends_are_added_for_new_exercises_alone(service):
+    path = f"/datasets/{unique()}"
+    service.call("POST", f"{path}/responses", [EVENT[0] | {"concept_id": "old"}])
+    events = [EVENT[0] | {"concept_id": "other"}, EVENT[0] | {"exercise_id": "new", "concept_id": "new"}]
+    service.call("POST", f"{path}/responses", events, headers=service.key("log"))
+    assert service.call("GET", path)["q_matrix"] == {"exercises": 2, "concepts": 2}
+
+
 def test_a_key_is_shown_once_stored_hashed_and_revoked_at_once(service):
     made = service.call("POST", "/keys", {"name": "backend", "scopes": ["train"]})
     headers = {"Authorization": f"Bearer {made['key']}"}
     service.call("GET", "/models", headers=headers)
     assert made["key"] not in service.client.get("/keys").text
-    assert all(made["key"].encode() not in path.read_bytes() for path in service.home.iterdir())
+    assert not service.holds(made["key"])
     service.call("DELETE", f"/keys/{made['id']}")
     problem(service.client.get("/models", headers=headers), 401)
 

@@ -1,8 +1,9 @@
-"""Limits on keys, the audit trail, logs, metrics, drift, and the OpenAPI document against the service."""
+"""Expiry and rates of keys, the audit trail, logs, metrics, drift, and the OpenAPI document against the service."""
 
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -15,60 +16,12 @@ from tests.support.servers import eventually
 from tests.support.service import ADMIN_KEY, as_csv, problem, unique
 
 
-def test_a_limited_key_reaches_only_its_own_datasets_and_models(service, trained, own):
-    name, made = own
-    job = service.call("GET", "/jobs", params={"model": name})["items"][0]["id"]
-    session = service.call("POST", "/sessions", {"model": name})["id"]
-    service.diagnose(name, responses=[])  # so that the version is at hand
-    learner = {"model": name, "responses": []}
-    calls = [
-        ("POST", "/diagnose", learner),
-        ("POST", "/recommend", learner),
-        ("POST", "/sessions", {"model": name}),
-        ("POST", "/jobs", {"kind": "pretrain", "dataset": name, "model": name}),
-        ("POST", "/jobs", {"kind": "fair-train", "model": name, "pseudo_groups": made["pseudo_groups"]}),
-        ("POST", "/jobs", {"kind": "pretrain", "dataset": trained, "model": name, "fix_old_exercises": True}),
-        ("POST", f"/jobs/{job}/cancel", None),
-        ("PUT", f"/models/{name}/aliases/live", {"version": 1}),
-        ("POST", "/keys", {"name": "more", "scopes": ["admin"]}),
-        *(
-            ("GET", path, None)
-            for path in (
-                f"/jobs/{job}",
-                f"/sessions/{session}",
-                f"/pseudo-groups/{made['pseudo_groups']}/rows",
-                f"/models/{name}/versions/1/bundle",
-                f"/models/{name}/drift",
-                f"/exports/diagnoses?model={name}",
-                "/audit-trail",
-                "/keys",
-            )
-        ),
-    ]
-    of_datasets = [
-        ("GET", f"/datasets/{name}", None),
-        ("DELETE", f"/models/{name}", None),
-        ("POST", f"/datasets/{name}/erasures", {"ids": ["a"]}),
-        ("PUT", f"/datasets/{name}/q-matrix", []),
-    ]
-    for limit, more in (("datasets", of_datasets), ("models", [("DELETE", f"/models/{name}", None)])):
-        headers = service.key("admin", **{limit: [trained]})
-        for method, path, body in calls + more:
-            problem(service.client.request(method, path, json=body, headers=headers), 403, "limited")
-        assert service.call("POST", "/diagnose", learner | {"model": trained}, headers=headers)["model"] == trained
-        assert [item["name"] for item in service.call("GET", f"/{limit}", headers=headers)["items"]] == [trained]
-        assert all(
-            name not in service.client.get(path, headers=headers).text
-            for path in ("/jobs", "/models", "/pseudo-groups")
-        )
-
-
 def test_a_key_expires_and_has_a_rate(service):
-    problem(
-        service.client.get("/models", headers=service.key("train", expires_at="2020-01-01T00:00:00+02:00")),
-        401,
-        "expired",
-    )
+    past = {"name": "old", "scopes": ["train"], "expires_at": "2020-01-01T00:00:00+02:00"}
+    problem(service.client.post("/keys", json=past), 422, "`expires_at`", "has passed")
+    brief = service.key("train", expires_at=(datetime.now(UTC) + timedelta(seconds=1)).isoformat())
+    eventually(lambda: service.client.get("/models", headers=brief).status_code != 200)
+    problem(service.client.get("/models", headers=brief), 401, "expired")
     headers = service.key("train", expires_at="2999-01-01T00:00:00Z", requests_per_minute=3)
     answers = [service.client.get("/models", headers=headers) for _ in range(5)]
     assert [answer.status_code for answer in answers[:3]] == [200] * 3
@@ -151,6 +104,20 @@ def test_drift_is_quiet_until_exercises_change(service, cohort):
     assert abs(same["log_loss"] - same["held_out"]["log_loss"]) < 0.02
     assert changed["retrain"]
     assert {"e00", "e01", "e02", "e03"} >= set(changed["drifted_exercises"]) != set()
+
+
+def test_drift_judges_a_return_to_an_exercise_by_its_new_outcome_and_a_duplicate_not_at_all(service, cohort):
+    name, header = unique(), "learner_id,exercise_id,correct,timestamp"
+    first = [(*row, "2026-01-01T09:00:00Z") for row in cohort.rows()][:5000]
+    for _ in range(2):
+        service.call("POST", f"/datasets/{name}/responses", content=as_csv(first, header))
+        if service.client.get(f"/models/{name}").is_error:
+            service.run_job("pretrain", dataset=name, model=name, backbone="irt", repeats="first")
+    assert service.call("GET", f"/models/{name}/drift")["count"] == 0
+    again = [(learner, exercise, 0, "2026-02-01T09:00:00Z") for learner, exercise, _, _ in first]
+    service.call("POST", f"/datasets/{name}/responses", content=as_csv(again, header))
+    found = service.call("GET", f"/models/{name}/drift")
+    assert (found["count"], found["observed"], found["retrain"]) == (5000, 0, True)
 
 
 def test_drift_sees_records_whose_outcomes_have_changed(service):

@@ -37,7 +37,8 @@ def test_a_retrained_version_keeps_the_scale_and_can_be_compared_released_and_ro
     assert abs(near["ability"]["mean"]) < 0.08 < 0.35 < -far["ability"]["mean"]
     assert near["first"]["held_out"]["count"] == near["second"]["held_out"]["count"]
 
-    problem(service.client.post(f"{path}/aliases/next/rollback"), 409, "no other version")
+    for alias in ("next", "live"):
+        problem(service.client.post(f"{path}/aliases/{alias}/rollback"), 409, "no other version")
     service.call("PUT", f"{path}/aliases/live", {"version": 4})
     assert service.call("POST", f"{path}/aliases/live/rollback")["live_version"] == 2
     moves = service.call("GET", f"{path}/aliases/live/history")["items"]
@@ -75,6 +76,14 @@ def test_the_published_method_has_fair_figures_only_for_its_own_learners(service
         found[0]["fair_proficiency"], abs=1e-4
     )
     assert all(one["fair_probability"] is None and "trained on" in one["fair_unavailable"] for one in predictions[12:])
+    for learner, headers, why in (
+        ("u07", {}, None),
+        ("late", {}, "trained on"),
+        ("u07", service.key("sessions"), "scope"),
+    ):
+        state = service.call("POST", "/sessions", {"model": f"{name}@3", "learner_id": learner}, headers=headers)
+        assert state["diagnosis"]["fair_proficiency"] == (None if why else found[0]["fair_proficiency"])
+        assert why is None or why in state["diagnosis"]["fair_unavailable"]
     assert b"u07" not in service.client.get(f"/models/{name}/versions/3/bundle").content
 
 

@@ -78,6 +78,18 @@ def test_a_test_ends_with_a_transcript_and_the_stateless_call_agrees(service, ba
     service.call("DELETE", f"/models/{bank}")
 
 
+def test_finished_sessions_can_be_found_and_those_of_nobody_go_with_their_version(service, bank):
+    service.call("POST", f"/models/{bank}/versions", params=STATED, content=as_csv(ITEMS, "item,a,b,c"))
+    named, anonymous = (sit(service, model=f"{bank}@2", max_exercises=1, learner_id=one)[0] for one in ("a", None))
+    sit(service, model=bank, max_exercises=1)
+    problem(service.client.delete(f"/models/{bank}/versions/2"), 409, "1 finished or running")
+    listed = service.call("GET", f"/models/{bank}/sessions?version=2")["items"]
+    assert [(one["id"], one["learner_id"]) for one in listed] == [(named["id"], "a"), (anonymous["id"], None)]
+    service.call("DELETE", f"/sessions/{named['id']}")
+    service.call("DELETE", f"/models/{bank}/versions/2")
+    assert service.call("GET", f"/models/{bank}/sessions")["total"] == 1
+
+
 def test_a_repeat_changes_nothing_and_a_stray_answer_gets_409(service, bank):
     first = service.call("POST", "/sessions", {"model": bank, "max_exercises": 2})
     path, second = f"/sessions/{first['id']}/responses", answer(service, first)

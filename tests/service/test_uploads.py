@@ -14,6 +14,8 @@ OBJECTS = [
 ]
 RECEIPT = {
     "upload": 1,
+    "replaced": 0,
+    "duplicates": 0,
     "merged": 0,
     "share_right": 0.6667,
     "concepts": 0,
@@ -88,9 +90,7 @@ def test_a_mistyped_option_is_refused(service):
 def test_dropped_columns_never_reach_the_disk(service):
     body = as_csv([("kept-learner", "e1", 1, "never-store-me")], "learner_id,exercise_id,correct,gender")
     assert service.call("POST", f"/datasets/{unique()}/responses", content=body)["ignored_columns"] == ["gender"]
-    stored = b"".join(path.read_bytes() for path in service.home.iterdir())
-    assert b"never-store-me" not in stored
-    assert (b"kept-learner" in stored) == ("FAIRDIAG_DATABASE_URL" not in service.env)
+    assert (service.holds("kept-learner"), service.holds("never-store-me")) == (True, False)
 
 
 @pytest.mark.parametrize("rows", [3, 12_000], ids=["in one transaction", "in several"])

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.servers import eventually, free_port
+from tests.support.servers import eventually, free_port, program
 
 COMMAND = str(Path(sys.executable).with_name("fairdiag"))
 ADMIN_KEY = "an-admin-key-for-the-tests"
@@ -102,6 +102,13 @@ class Service:
 
     def log(self):
         return (self.home / "serve.log").read_text()
+
+    def holds(self, text):
+        """Whether the text is in the embedded store's files, in the log or in a dump of PostgreSQL."""
+        url = self.env.get("FAIRDIAG_DATABASE_URL")
+        dump = subprocess.check_output([program("pg_dump"), url]) if url else b""
+        places = [dump, *(path.read_bytes() for path in self.home.iterdir())]
+        return text.encode().hex().encode() in dump or any(text.encode() in place for place in places)
 
     def call(self, method, path, json=None, **arguments):
         answer = self.client.request(method, path, json=json, **arguments)

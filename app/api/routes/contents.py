@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, create_model
 
 from app.api.files import download, with_file
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, FirstNumber, example
+from app.api.parameters import AppState, DemoName, FirstNumber, IdempotencyKey, example
 from app.problems import InvalidRequestError, NotFoundError
 from app.services import bundles, pseudo_groups, registry
 from app.services.cognitive.banks import bank_draft
@@ -117,6 +117,7 @@ async def import_version(
     state: AppState,
     name: Annotated[Name, Path(**example("copy"))],
     query: Annotated[ImportQuery, Query()],
+    key: IdempotencyKey,
 ) -> Imported:
     """The body is a bundle, or a table of calibrated 1PL, 2PL or 3PL parameters with a row for each exercise.
 
@@ -132,6 +133,8 @@ async def import_version(
         else:
             draft, ignored = bundles.read_bundle(file), []
         with state.changing_names() as connection:
-            return Imported(**bundles.import_version(connection, name, draft, query.dataset), ignored_columns=ignored)
+            return Imported(
+                **bundles.import_version(connection, name, draft, query.dataset, key), ignored_columns=ignored
+            )
 
     return await with_file(request, store)

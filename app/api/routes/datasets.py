@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import Header, Path, Query, Request, Response
+from fastapi import Path, Query, Request, Response
 
 from app.api.files import SMALL_BYTES, file_body, likely_bytes, received
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery, example
+from app.api.parameters import AppState, DemoName, FirstNumber, IdempotencyKey, PageQuery, example
 from app.api.state import state_of
 from app.services import access, datasets, removal
 from app.services.apart import Store
@@ -24,9 +24,6 @@ from app.services.uploads import R, Receipt, Trial, Upload
 router = keyed_router("Datasets")
 
 ExampleName = Annotated[Name, Path(**example("example"))]
-IdempotencyKey = Annotated[
-    str | None, Header(max_length=200, description="Sent again with the same rows, it stores nothing more.")
-]
 
 RESPONSES = file_body(
     "learner_id,exercise_id,correct,timestamp\nu1,e1,1,2026-03-01T09:00:00Z\nu1,e2,0,2026-03-01T09:02:00Z\n",
@@ -75,12 +72,13 @@ async def add_responses(
     response: Response,
     name: ExampleName,
     query: Annotated[ResponseQuery, Query()],
-    idempotency_key: IdempotencyKey = None,
+    idempotency_key: IdempotencyKey,
 ) -> ResponsesReceipt:
     """The columns are `learner_id`, `exercise_id`, `correct` and, if you have them, `timestamp` and `concept_id`.
 
     Others are dropped. The first upload creates the dataset, which needs scope `train`, and later ones append. Each is
-    all or nothing.
+    all or nothing. A row with the learner, exercise and timestamp of an earlier upload's is the same answer: it changes
+    nothing, or replaces the score.
     """
     return await _upload(uploads.add_responses, request, response, name, query, idempotency_key)
 
@@ -99,7 +97,7 @@ async def add_records(
     response: Response,
     name: Annotated[Name, Path(**example("students"))],
     query: Annotated[RecordQuery, Query()],
-    idempotency_key: IdempotencyKey = None,
+    idempotency_key: IdempotencyKey,
 ) -> RecordsReceipt:
     """One row for each record. Columns that look protected or like ids are dropped, unless `keep` names them.
 

@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, FirstNumber, body_examples
+from app.api.parameters import AppState, FirstNumber, IdempotencyKey, body_examples
 from app.api.state import state_of
 from app.services import jobs
 from app.services.job_requests import JobRequest
@@ -34,10 +34,15 @@ class JobQuery(Paging):
 
 @router.post("/jobs", summary="Queue a job", status_code=202, openapi_extra=needs("train"))
 async def submit_job(
-    request: Request, state: AppState, response: Response, body: Annotated[JobRequest, EXAMPLES], wait: Wait = 0
+    request: Request,
+    state: AppState,
+    response: Response,
+    body: Annotated[JobRequest, EXAMPLES],
+    key: IdempotencyKey,
+    wait: Wait = 0,
 ) -> Job:
     """`pipeline` runs all three steps. Each step stores its result, so another k or alpha needs no new pretraining."""
-    job = await run_in_threadpool(jobs.submit, state.database, state.queue, body)
+    job = await run_in_threadpool(jobs.submit, state.database, state.queue, body, key)
     response.headers["Location"] = f"{request.scope['root_path']}/jobs/{job.id}"
     return await _await_job(request, job.id, wait) if wait else job
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, FirstNumber, PageQuery, body_examples
+from app.api.parameters import AppState, FirstNumber, IdempotencyKey, PageQuery, body_examples
 from app.services import keys
 from app.services.keys import Key, KeyRequest, NewKey
 from app.services.paging import Page
@@ -15,10 +15,11 @@ router = keyed_router("Keys")
 def create_key(
     state: AppState,
     body: Annotated[KeyRequest, body_examples(backend={"name": "backend", "scopes": ["diagnose", "log"]})],
+    idempotency_key: IdempotencyKey,
 ) -> NewKey:
     """Only its hash is stored."""
     with state.database.write() as connection:
-        return keys.create_key(connection, body)
+        return keys.create_key(connection, body, idempotency_key)
 
 
 @router.get("/keys", summary="List keys", openapi_extra=needs("admin"))

@@ -36,9 +36,13 @@ def read_version(state: AppState, name: DemoName, n: FirstNumber) -> Version:
 
 @router.delete("/models/{name}/versions/{n}", summary="Delete a version", status_code=204, openapi_extra=needs("admin"))
 def delete_version(state: AppState, name: DemoName, n: FirstNumber) -> None:
-    """Not one that an alias names or a session rests on. Its number is not used again."""
+    """Not one that an alias names, or that a running test or a learner's finished one rests on.
+
+    Its other sessions go with it. Its number is not used again.
+    """
     with state.changing_names() as connection:
         registry.delete_version(connection, name, n)
+    state.database.empty_log()
 
 
 @router.delete("/models/{name}", summary="Delete a model", status_code=204, openapi_extra=needs("admin"))
@@ -46,3 +50,4 @@ def delete_model(state: AppState, name: DemoName) -> None:
     """With all its versions, aliases and pseudo-group matrices."""
     with state.changing_names() as connection:
         registry.delete_model(connection, name)
+    state.database.empty_log()

@@ -43,3 +43,4 @@ def delete_matrix(state: AppState, id: FirstNumber) -> None:
     """Fair versions that were trained on it stay as they are."""
     with state.database.write() as connection:
         pseudo_groups.delete_matrix(connection, id)
+    state.database.empty_log()

@@ -7,7 +7,7 @@ from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, DemoName, PageQuery, body_examples, example
+from app.api.parameters import AppState, DemoName, IdempotencyKey, PageQuery, body_examples, example
 from app.core.cognitive.comparison import Comparison
 from app.services import releases
 from app.services.audit_trail import Event
@@ -66,10 +66,10 @@ def list_moves(state: AppState, name: DemoName, alias: Alias, paging: PageQuery)
 
 
 @router.post(f"{ALIAS}/rollback", summary="Undo an alias's last move", openapi_extra=needs("admin"))
-def roll_back(state: AppState, name: DemoName, alias: Alias) -> Model:
-    """This is a move too, so a second call undoes the first."""
+def roll_back(state: AppState, name: DemoName, alias: Alias, key: IdempotencyKey) -> Model:
+    """This is a move too, so a second call undoes the first, unless both have one `Idempotency-Key`."""
     with state.changing_names() as connection:
-        return releases.roll_back(connection, name, alias)
+        return releases.roll_back(connection, name, alias, key)
 
 
 @router.delete(ALIAS, summary="Delete an alias", status_code=204, openapi_extra=needs("admin"))

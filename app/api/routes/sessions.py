@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Path, Request, Response
+from fastapi import Path, Query, Request, Response
 
 from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
-from app.api.parameters import AppState, body_examples, example
+from app.api.parameters import AppState, DemoName, IdempotencyKey, body_examples, example
 from app.api.state import state_of
 from app.services.cognitive import sessions, transcripts
 from app.services.cognitive.session_shapes import (
@@ -17,6 +17,9 @@ from app.services.cognitive.session_shapes import (
     SessionState,
     Transcript,
 )
+from app.services.cognitive.transcripts import ListedSession
+from app.services.job_requests import Number
+from app.services.paging import Page, Paging
 
 router = keyed_router("Adaptive tests")
 
@@ -29,12 +32,17 @@ NEXT = body_examples(demo={"model": "demo", "responses": [{"exercise_id": "e04",
 ANSWER = body_examples(demo={"exercise_id": "NEXT_EXERCISE_ID", "correct": 1})
 
 
+class SessionQuery(Paging):
+    version: Number | None = None
+
+
 @router.post(
     "/sessions", summary="Start a test", status_code=201, response_model=SessionState, openapi_extra=needs("sessions")
 )
-async def start_session(request: Request, body: Annotated[SessionRequest, START]) -> Response:
+async def start_session(request: Request, body: Annotated[SessionRequest, START], key: IdempotencyKey) -> Response:
     """It stays on the version that it begins on. Settings that cannot be met are refused now."""
-    return await answer_with(request, body, sessions.start, status=201)
+    starting = sessions.Starting(body.model, body, key, state_of(request).versions)
+    return await answer_with(request, starting, sessions.start, status=201)
 
 
 @router.post(
@@ -57,8 +65,14 @@ def read_session(state: AppState, id: SessionId) -> Response:
 @router.get("/sessions/{id}/transcript", summary="Read a test's transcript", openapi_extra=needs("sessions"))
 def read_transcript(state: AppState, id: SessionId) -> Transcript:
     """Each exercise, answer, estimate and setting. A finished test's is kept, and so is its version."""
+    return transcripts.transcript(state.database, state.versions, id)
+
+
+@router.get("/models/{name}/sessions", summary="List a model's sessions", openapi_extra=needs("admin"))
+def list_sessions(state: AppState, name: DemoName, query: Annotated[SessionQuery, Query()]) -> Page[ListedSession]:
+    """Oldest first. These are personal data."""
     with state.database.read() as connection:
-        return transcripts.transcript(connection, id)
+        return transcripts.list_sessions(connection, name, query.version, query)
 
 
 @router.delete("/sessions/{id}", summary="Delete a session", status_code=204, openapi_extra=needs("admin"))
@@ -66,6 +80,7 @@ def delete_session(state: AppState, id: SessionId) -> None:
     """With its transcript. Answers that it logged stay in the dataset."""
     with state.database.write() as connection:
         transcripts.delete_session(connection, id)
+    state.database.empty_log()
 
 
 @router.post(

@@ -6,9 +6,10 @@ from fastapi import Path
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, body_examples, example
-from app.services import erasure
-from app.services.erasure import Erased, ErasureRequest, Subject, SubjectRequest
+from app.services import erasure, subjects
+from app.services.erasure import Erased, ErasureRequest
 from app.services.names import Name
+from app.services.subjects import Subject, SubjectRequest
 
 router = keyed_router("Access and erasure")
 
@@ -21,7 +22,7 @@ Imported = Annotated[Name, Path(**example("copy"))]
 def export_subject(
     state: AppState, name: DemoName, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
 ) -> Subject:
-    return erasure.export_subject(state.database, name, body.id)
+    return subjects.export_subject(state.database, state.versions, name, body.id)
 
 
 @router.post("/datasets/{name}/erasures", summary="Erase learners or records", openapi_extra=needs("admin"))
@@ -40,7 +41,7 @@ def export_sessions(
     state: AppState, name: Imported, body: Annotated[SubjectRequest, body_examples(demo={"id": "u0017"})]
 ) -> Subject:
     """For a model with no dataset, such as an imported bank. A dataset's call covers the others."""
-    return erasure.export_from_model(state.database, name, body.id)
+    return subjects.export_from_model(state.database, state.versions, name, body.id)
 
 
 @router.post("/models/{name}/erasures", summary="Erase learners' sessions", openapi_extra=needs("admin"))

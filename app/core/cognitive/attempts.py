@@ -12,6 +12,8 @@ Repeats = Literal["encounters", "first", "latest", "last-attempt"]
 """The rule for repeated attempts. Under `encounters`, training takes the first encounter and a diagnosis the latest.
 Each of the others is one rule for both."""
 
+ENCOUNTER_GAP = 30 * 60 * 10**6  # microseconds
+
 
 def for_training(repeats: Repeats) -> Encounter:
     """Which attempt trains a model."""
@@ -54,41 +56,57 @@ class Attempts:
     def __len__(self) -> int:
         return len(self.learner)
 
-    def take(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+    def take(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Self:
         """The attempts at some positions."""
         time = None if self.time is None else self.time[chosen]
         return type(self)(self.learner[chosen], self.exercise[chosen], self.correct[chosen], time)
 
+    def pairs(self) -> NDArray[np.int64]:
+        """A number for each attempt that sorts by learner and then by exercise."""
+        return self.learner.astype(np.int64) << 32 | self.exercise
+
     def in_order(self) -> Self:
         """Sorted by learner, then by time, then as they arrived."""
+        order = self._order()
+        return self if order is None else self.take(order)
+
+    def encounters(self, keep: Encounter) -> Self:
+        """One attempt per learner and exercise, sorted by both."""
+        return self.take(self.counted(keep))
+
+    def counted(self, keep: Encounter) -> NDArray[np.intp]:
+        """The positions of `encounters`.
+
+        Attempts in a row at one exercise, each within 30 minutes of the last, are one encounter. Its outcome is the
+        first attempt's: retrying until right proves nothing. Of several encounters, `keep` says which counts. Only
+        `last-attempt` lets a retry count.
+        """
+        in_time = self._order()
+        ordered = self if in_time is None else self.take(in_time)
+        pair = ordered.pairs()
+        order = pair.argsort(kind="stable")
+        pair = pair[order]
+        repeated = pair[1:] == pair[:-1]
+        if repeated.any():
+            if keep == "latest":
+                retry = repeated & (order[1:] == order[:-1] + 1)
+                if ordered.time is not None:
+                    retry &= np.diff(ordered.time[order]) <= ENCOUNTER_GAP
+                opens = np.append(True, ~retry)
+                order, pair = order[opens], pair[opens]
+            differs = pair[1:] != pair[:-1]
+            order = order[np.append(True, differs) if keep == "first" else np.append(differs, True)]
+        return order if in_time is None else in_time[order]
+
+    def _order(self) -> NDArray[np.intp] | None:
+        """The positions of `in_order`, or None where they are in order."""
         step = self.learner[1:] - self.learner[:-1]
         misplaced = step < 0
         if self.time is not None:
             misplaced |= (step == 0) & (self.time[1:] < self.time[:-1])
         if not misplaced.any():
-            return self
-        return self.take(np.lexsort((self.learner,) if self.time is None else (self.time, self.learner)))
-
-    def encounters(self, keep: Encounter) -> Self:
-        """One attempt per learner and exercise, sorted by both.
-
-        Attempts in a row at one exercise are one encounter, whose outcome is the first attempt's: retrying until right
-        proves nothing. Of several encounters, `keep` says which counts. Only `last-attempt` lets a retry count.
-        """
-        if len(self) < 2:
-            return self
-        ordered = self.in_order()
-        pair = ordered.learner.astype(np.int64) << 32 | ordered.exercise
-        order = pair.argsort(kind="stable")
-        pair = pair[order]
-        repeated = pair[1:] == pair[:-1]
-        if repeated.any():
-            if keep != "last-attempt":
-                opens = np.append(True, ~repeated | (order[1:] != order[:-1] + 1))
-                order, pair = order[opens], pair[opens]
-            differs = pair[1:] != pair[:-1]
-            order = order[np.append(True, differs) if keep == "first" else np.append(differs, True)]
-        return ordered.take(order)
+            return None
+        return np.lexsort((self.learner,) if self.time is None else (self.time, self.learner))
 
 
 @dataclass(frozen=True)
@@ -98,3 +116,5 @@ class Log:
     learner_ids: list[str]
     exercise_ids: list[str]
     attempts: Attempts
+    stated_times: bool = True
+    """False where any times are only those of uploads, which tell encounters apart and are no order of answering."""

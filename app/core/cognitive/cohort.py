@@ -58,7 +58,7 @@ class Cohort:
             q_matrix,
             len(log.attempts) - len(counted),
             repeats,
-            counted.time,
+            counted.time if log.stated_times else None,
         )
 
     def attempts(self) -> Attempts:

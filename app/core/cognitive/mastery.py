@@ -4,7 +4,8 @@ A weakness is a concept that the learner has attempted and does worse on than th
 lowest mastery will not do: it is the hardest one, the same for nearly everyone, and often never attempted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,10 @@ class Diagnoses:
     response_count: NDArray[np.int32]
     shortfall: Floats
     """By how many standard deviations the right answers fall short of what the learner's ability predicts."""
+
+    def take(self, rows: list[int]) -> Self:
+        """Of some learners, who may repeat."""
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
 
     @property
     def assessed(self) -> NDArray[np.bool_]:

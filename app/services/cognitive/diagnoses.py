@@ -10,13 +10,14 @@ from typing_extensions import TypedDict
 from app.core.cognitive.mastery import summarise
 from app.problems import InvalidRequestError, TooLargeError
 from app.services.answers import Answer, Fair, FairUnavailable, listed, twins
-from app.services.cognitive.evidence import Evidence, gather, unknown_learner
+from app.services.cognitive.evidence import Evidence, distinct, gather, unknown_learner
 from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
 from app.services.serving_requests import BatchRequest, Learner
 from app.storage.database import Database
 
 MAX_CONCEPT_FIGURES = 1_000_000
+MAX_UNKNOWN_EXERCISES = 1_000_000
 
 
 class ConceptMastery(TypedDict):
@@ -78,15 +79,21 @@ def diagnose_each(
     database: Database, loaded: Loaded, concepts: Sequence[str] | None, learners: Sequence[Learner]
 ) -> list[Diagnosis | None]:
     """In the order asked, with None for an unknown learner."""
-    chosen, evidence = concept_indexes(loaded, concepts), gather(database, loaded, learners)
-    found = zip(describe(loaded, evidence, chosen), evidence.known, strict=True)
-    return [one if known else None for one, known in found]
+    chosen, (asked, places) = concept_indexes(loaded, concepts), distinct(learners)
+    evidence = gather(database, loaded, asked)
+    found = describe(loaded, evidence, chosen)
+    return [found[place] if evidence.known[place] else None for place in places]
 
 
 def diagnose_batch(database: Database, loaded: Loaded, request: BatchRequest) -> Diagnoses:
     """An unknown learner gets an error in their place."""
     _batch_concepts(loaded, request)
     found = diagnose_each(database, loaded, request.concepts, request.learners)
+    if sum(len(one["unknown_exercises"]) for one in found if one) > MAX_UNKNOWN_EXERCISES:
+        raise TooLargeError(
+            f"The answer would list over {MAX_UNKNOWN_EXERCISES:,} `unknown_exercises`. Send fewer learners, or train "
+            "a version that has their exercises."
+        )
     failure = Failure(error=unknown_learner(loaded).document())
     return {"model": loaded.model, "version": loaded.version, "diagnoses": [one or failure for one in found]}
 
@@ -94,15 +101,16 @@ def diagnose_batch(database: Database, loaded: Loaded, request: BatchRequest) ->
 def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest) -> Summary:
     """A list of learners by concept, for a teacher's view of a class."""
     scorer, concepts = loaded.responses, _batch_concepts(loaded, request)
-    evidence = gather(database, loaded, request.learners)
+    asked, places = distinct(request.learners)
+    evidence = gather(database, loaded, asked)
     if not any(evidence.known):
         raise (
             unknown_learner(loaded)
             if evidence.known
             else InvalidRequestError("`learners` is empty. Name at least one.")
         )
-    known = evidence.of_known()
-    found = summarise(known.diagnoses(scorer, concepts))
+    known = [place for place in places if evidence.known[place]]
+    found = summarise(evidence.diagnoses(scorer, concepts).take(known))
     spreads = [
         Spread(mean=mean, fair_mean=fair, quartiles=quartiles)
         for mean, fair, quartiles in zip(*twins(found.mean, found.fair_mean), listed(found.quartiles.T), strict=True)
@@ -111,8 +119,8 @@ def summarise_learners(database: Database, loaded: Loaded, request: BatchRequest
     return {
         "model": loaded.model,
         "version": loaded.version,
-        "learners": len(known.known),
-        "unknown_learners": [place for place, is_known in enumerate(evidence.known) if not is_known],
+        "learners": len(known),
+        "unknown_learners": [at for at, place in enumerate(places) if not evidence.known[place]],
         "proficiency": spreads[0],
         "concepts": [
             ConceptSummary(

@@ -1,6 +1,6 @@
 """What is known of the learners in a request: their logged responses, and those sent with it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.corrections import Corrections
 from app.core.cognitive.mastery import Diagnoses
-from app.problems import UnknownLearnerError
+from app.problems import TooLargeError, UnknownLearnerError
 from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.cognitive.scorer import ResponseScorer, Rows
 from app.services.loaded import Loaded
@@ -19,6 +20,7 @@ from app.storage.database import Database
 from app.storage.schema import now
 from app.tables.times import microseconds
 
+MAX_COPIED = 2_000_000  # logged responses that one call may use again, for learners whom it names more than once
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -37,16 +39,6 @@ class Evidence:
         found = scorer.diagnose(scorer.evidence(self.attempts, len(self.known)), concepts)
         return scorer.with_published(found, self.rows, concepts)
 
-    def of_known(self) -> "Evidence":
-        """Without the unknown learners."""
-        place = np.cumsum(self.known, dtype=np.int32) - 1
-        return Evidence(
-            replace(self.attempts, learner=place[self.attempts.learner]),
-            [True] * sum(self.known),
-            self.exercises,
-            None if self.rows is None else self.rows[self.known],
-        )
-
     def unknown_exercises(self) -> dict[int, list[str]]:
         """For each learner who attempted any, the exercises that the version has not seen."""
         found: dict[int, set[str]] = {}
@@ -60,33 +52,44 @@ class Evidence:
 
 def gather(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Evidence:
     """Reads the database only if a learner is named."""
-    exercises = ExerciseIndex(loaded.responses.exercise_index)
+    exercises, named = ExerciseIndex(loaded.responses.exercise_index), [learner.learner_id for learner in learners]
     inline = [response for learner in learners for response in learner.responses or ()]
-    sent = Attempts(
+    attempts = Attempts(
         np.arange(len(learners), dtype=np.int32).repeat([len(learner.responses or ()) for learner in learners]),
         exercises.of([response["exercise_id"] for response in inline]),
         np.array([response["correct"] for response in inline], bool),
     )
     stamps = [response.get("timestamp") for response in inline]
-    timed = any(stamps) or any(learner.as_of for learner in learners)
-    weighted = loaded.responses.model.half_life is not None
-    logged, ids = _logged(database, loaded, learners, exercises, timed=timed or weighted)
-    if timed or (logged is not None and logged.time is not None):
-        sent = replace(sent, time=_inline_times(stamps, sent, logged, learners))
+    logged, ids = _logged(database, loaded, learners, exercises)
+    if inline and (logged is not None or any(stamps)):
+        attempts = replace(attempts, time=_inline_times(stamps, attempts, logged, learners))
+    if logged is not None:
+        attempts = _with_inline(logged, attempts, stamps) if inline else logged
     known = [learner.responses is not None or learner.learner_id in ids for learner in learners]
-    return Evidence(
-        sent if logged is None else Attempts.joined([logged, sent]), known, exercises, _rows(database, loaded, learners)
-    )
+    return Evidence(attempts, known, exercises, stored_parameters(database, loaded, named))
 
 
-def _rows(database: Database, loaded: Loaded, learners: Sequence[Learner]) -> Rows | None:
+def distinct(learners: Sequence[Learner]) -> tuple[list[Learner], list[int]]:
+    """With a logged learner who is asked about again in the same way left out, and the place of each among the rest."""
+    places, kept = dict[Hashable, int](), list[Learner]()
+    keys = [
+        at if one.responses else (one.learner_id, one.as_of, one.responses is None) for at, one in enumerate(learners)
+    ]
+    for key, learner in zip(keys, learners, strict=True):
+        if places.setdefault(key, len(kept)) == len(kept):
+            kept.append(learner)
+    return kept, [places[key] for key in keys]
+
+
+def stored_parameters(database: Database, loaded: Loaded, learner_ids: Sequence[str | None]) -> Rows | None:
+    """`Evidence.rows`."""
     published = loaded.responses.published
-    if published is None or loaded.id is None or not (ids := [one.learner_id for one in learners if one.learner_id]):
+    if published is None or loaded.id is None or not (ids := list(filter(None, learner_ids))):
         return None
     with database.read() as connection:
         stored = learner_rows.get(connection, loaded.id, ids)
     absent = np.full(published.fair.width, np.nan, np.float32)
-    return np.stack([stored.get(learner.learner_id or "", absent) for learner in learners])
+    return np.stack([stored.get(name or "", absent) for name in learner_ids])
 
 
 def unknown_learner(loaded: Loaded) -> UnknownLearnerError:
@@ -108,6 +111,18 @@ def _inline_times(
         np.maximum.at(latest, logged.learner, logged.time)
     pairs = zip(stamps, latest[sent.learner].tolist(), strict=True)
     return np.array([otherwise if stamp is None else microseconds(stamp) for stamp, otherwise in pairs], np.int64)
+
+
+def _with_inline(logged: Attempts, inline: Attempts, stamps: Sequence[datetime | None]) -> Attempts:
+    """Inline responses repeat and correct logged ones as a later upload would."""
+    both = Attempts.joined([logged, inline])
+    if not any(stamps):
+        return both
+    # A date alone is parsed as a midnight with no zone.
+    with_clock = [stamp is not None and stamp.timetz() != datetime.min.time() for stamp in stamps]
+    upload, stated = np.arange(2, dtype=np.int32).repeat([len(logged), len(inline)]), np.ones(len(both), bool)
+    stated[len(logged) :] = with_clock
+    return both.take(Corrections.of(both, upload=upload, stated=stated, score=np.zeros(len(both))).standing)
 
 
 def logged_evidence(database: Database, loaded: Loaded, ids: Sequence[str]) -> Evidence:
@@ -138,23 +153,27 @@ class _Runs:
         """A learner may be asked about more than once, so each place in the list gets its own copy of their run."""
         rows = np.array([self.row.get(name, len(self.row)) for name in ids], np.intp)
         starts, lengths = self._starts[rows], self._starts[rows + 1] - self._starts[rows]
+        if lengths.sum() - len(self._attempts) > MAX_COPIED:
+            raise TooLargeError(
+                "The call names learners again, with other `responses` or `as_of`, and so uses over "
+                f"{MAX_COPIED:,} of their logged responses again. Send it in parts."
+            )
         chosen = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
         return replace(self._attempts.take(chosen), learner=np.arange(len(ids), dtype=np.int32).repeat(lengths))
 
 
 def _logged(
-    database: Database, loaded: Loaded, learners: Sequence[Learner], exercises: ExerciseIndex, *, timed: bool
+    database: Database, loaded: Loaded, learners: Sequence[Learner], exercises: ExerciseIndex
 ) -> tuple[Attempts | None, set[str]]:
     """Each learner's logged attempts up to their `as_of`, and the ids that have any at all."""
     ids = list({learner.learner_id for learner in learners if learner.learner_id is not None})
     if not ids or loaded.dataset_id is None:
         return None, set()
     with database.read() as connection:
-        stored = packs.Unpacked.of_learners(connection, loaded.dataset_id, ids, timed=timed)
-        exercise = loaded.codes.indexes(connection, stored.exercise_code, exercises)
-    runs = _Runs(stored.learner_ids, Attempts(stored.learner, exercise, stored.correct, stored.time))
+        stored = packs.Unpacked(packs.of_learners(connection, loaded.dataset_id, ids))
+        runs = _Runs(stored.learner_ids, loaded.codes.indexed(connection, stored.answers(), exercises))
     attempts = runs.of([learner.learner_id for learner in learners])
-    if timed and attempts.time is not None:
+    if attempts.time is not None and any(learner.as_of for learner in learners):
         until = np.array([microseconds(learner.as_of) if learner.as_of else _NEVER for learner in learners], np.int64)
         attempts = attempts.take(attempts.time <= until[attempts.learner])
     return attempts, set(stored.learner_ids)

@@ -1,11 +1,13 @@
 """From exercises as requests name them, and as a dataset stores them, to a version's indexes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from app.core.cognitive.attempts import Attempts
 from app.storage import packs
 
 
@@ -29,8 +31,9 @@ class StoredCodes:
         self._places = np.zeros(0, np.int32)  # by code: one more than its index, or else 0. Zeros take no memory
         self._names: dict[int, str] = {}
 
-    def indexes(self, connection: Connection, codes: NDArray[np.int32], exercises: ExerciseIndex) -> NDArray[np.int32]:
-        places, names = self._places, self._names
+    def indexed(self, connection: Connection, stored: Attempts, exercises: ExerciseIndex) -> Attempts:
+        """With the version's indexes in place of the dataset's codes."""
+        codes, places, names = stored.exercise, self._places, self._names
         if (highest := int(codes.max(initial=-1))) >= len(places):
             places = self._places = np.zeros(2 * highest + 1, np.int32)
         found = places.take(codes) - 1
@@ -40,4 +43,4 @@ class StoredCodes:
             # A code has no name only while its dataset is being deleted.
             own = exercises.of([names.get(code, "") for code in distinct.tolist()])
             found[missed], places[distinct] = own[position], (own + 1) * (own < len(exercises.known))
-        return found
+        return replace(stored, exercise=found)

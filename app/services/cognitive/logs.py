@@ -1,11 +1,12 @@
 """Stored responses, read back for training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection, exists, select
 
-from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.attempts import ENCOUNTER_GAP, Log
 from app.storage import packs
 from app.storage.schema import response_packs
 
@@ -13,15 +14,16 @@ from app.storage.schema import response_packs
 def read_log(connection: Connection, dataset_id: int, sequence: int) -> Log:
     """The dataset as it stood at a sequence number."""
     stored = packs.Unpacked.up_to(connection, dataset_id, sequence)
-    lowest = stored.exercise_code.min(initial=np.iinfo(np.int32).max)
-    offset = stored.exercise_code - lowest
+    answers = stored.answers(timed=stored.has_timestamps or stored.upload_span > ENCOUNTER_GAP)
+    lowest = answers.exercise.min(initial=np.iinfo(np.int32).max)
+    offset = answers.exercise - lowest
     index = np.zeros(offset.max(initial=-1) + 1, np.int32)
     index[offset] = 1
     names = packs.exercise_names(connection, (index.nonzero()[0] + lowest).tolist())
     codes = sorted(names, key=names.__getitem__)
     index[np.array(codes, np.int32) - lowest] = np.arange(len(codes))
-    attempts = Attempts(stored.learner, index[offset], stored.correct, stored.time)
-    return Log(stored.learner_ids, [names[code] for code in codes], attempts)
+    attempts = replace(answers, exercise=index[offset])
+    return Log(stored.learner_ids, [names[code] for code in codes], attempts, stored.has_timestamps)
 
 
 def exercise_ids(connection: Connection, dataset_id: int) -> Sequence[str]:

@@ -8,7 +8,6 @@ from datetime import timedelta
 from operator import itemgetter
 from typing import Any, TypeVar
 
-import numpy as np
 import orjson
 from sqlalchemy import bindparam, insert, update
 from sqlalchemy.exc import IntegrityError
@@ -17,10 +16,10 @@ from app.core.cognitive.adaptive.step import AdaptiveTest, Position, Step, evide
 from app.core.cognitive.attempts import Attempts
 from app.logs import request_id
 from app.problems import ConflictError, InvalidRequestError, NotFoundError
-from app.services import access
+from app.services import access, datasets, idempotency
 from app.services.cognitive.adaptive_settings import AdaptiveSettings, answers_of, usage_of
 from app.services.cognitive.diagnoses import Diagnosis, concept_indexes, describe
-from app.services.cognitive.evidence import Evidence, logged_evidence
+from app.services.cognitive.evidence import Evidence, stored_parameters
 from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.cognitive.session_shapes import (
     Answered,
@@ -29,7 +28,7 @@ from app.services.cognitive.session_shapes import (
     SessionRequest,
     SessionState,
 )
-from app.services.cognitive.transcripts import NO_SESSION, SESSIONS, Row, stop_reason
+from app.services.cognitive.transcripts import NO_SESSION, SESSIONS, Row, history_of, stop_reason
 from app.services.cognitive.uploads import log_response
 from app.services.loaded import Loaded, LoadedVersions
 from app.storage import exposures
@@ -44,7 +43,16 @@ _WITH_IDS = SESSIONS.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
 _START = insert(sessions)
 _ANSWER = update(sessions).filter_by(id=bindparam("session"), next_exercise_id=bindparam("asked"))
 _CHANGING = ("answers", "next_exercise_id", "stop_reason", "passed", "pass_probability", "expires_at")
+NO_SCOPE = "Under this version's method, fair figures are stored ones, and reading them needs scope `diagnose`."
 _TEST_SETTINGS = tuple(AdaptiveSettings.model_fields)
+
+
+@dataclass
+class Starting:
+    model: str
+    request: SessionRequest
+    idempotency_key: str | None
+    loaded_versions: LoadedVersions  # a session that the key has begun may be on another version
 
 
 @dataclass(frozen=True)
@@ -59,41 +67,48 @@ def next_exercise(database: Database, loaded: Loaded, request: NextRequest) -> P
     answers = answers_of(loaded.responses, ((one.exercise_id, one.correct) for one in request.responses))
     test, _ = loaded.test(request.model_dump_json(include=set(_TEST_SETTINGS)).encode())
     outcome = _outcome(loaded, test.step(answers, seed=request.seed))
-    return _progress(loaded, outcome, _diagnoses(loaded, request.concepts, [evidence_of(answers)])[0])
+    return _progress(loaded, outcome, _diagnoses(database, loaded, request.concepts, [(None, evidence_of(answers))])[0])
 
 
-def start(database: Database, loaded: Loaded, request: SessionRequest) -> SessionState:
+def start(database: Database, loaded: Loaded, starting: Starting) -> SessionState:
+    request = starting.request
     if (request.use_history or request.log_responses) and loaded.dataset_id is None:
         raise InvalidRequestError("This version has no dataset to read or log to. Leave out both, or name another.")
     if request.use_history:
         access.check_scope("diagnose", "`use_history`")
     if request.log_responses:
         access.check_scope("log", "`log_responses`")
-    history = []
-    if request.use_history and request.learner_id:
-        logged, ids = (
-            logged_evidence(database, loaded, [request.learner_id]).attempts,
-            loaded.responses.model.exercise_ids,
-        )
-        times = [None] * len(logged) if logged.time is None else logged.time.tolist()
-        found = zip(logged.exercise.tolist(), logged.correct.tolist(), times, strict=True)
-        history = [{"exercise_id": ids[e], "correct": right, "time": time} for e, right, time in found if e < len(ids)]
-    row: dict[str, Any] = {
+    sequence = None
+    if request.use_history:
+        with database.read() as connection:
+            sequence = datasets.sequence_of(connection, loaded.dataset_id)
+    begun: dict[str, Any] = {
         "id": secrets.token_hex(16),
         "version_id": loaded.id,
         "learner_id": request.learner_id,
         "settings": request.model_dump(exclude={"model", "learner_id"}) | {"seed": secrets.randbits(32)},
-        "history": history,
+        "history_sequence": sequence,
         "answers": [],
     }
-    _advance(database, [(row, loaded)])
+    row, _ = opened = _with_history(database, begun, loaded)
+    _advance(database, [opened])
+
+    def add() -> Any:
+        connection.execute(_START, {name: row[name] for name in (*begun, *_CHANGING)})
+        exposures.add(connection, _exposures(loaded, row))
+        return row["id"]
+
     try:
         with database.write() as connection:
-            connection.execute(_START, row)
-            exposures.add(connection, _exposures(loaded, row))
+            asked = request.model_dump(exclude={"learner_id"})  # which only the session may hold, to be erased with it
+            session_id = idempotency.once(connection, starting.idempotency_key, "session", asked, add)
     except IntegrityError:
         raise NotFoundError(f"Version {loaded.version} of model `{loaded.model}` was deleted. Name another.") from None
-    return _states([(row, loaded)])[0]
+    if session_id != row["id"]:
+        [opened] = _open(database, starting.loaded_versions, [session_id])
+        if opened[0]["learner_id"] != request.learner_id:
+            raise ConflictError(idempotency.OTHER_REQUEST)
+    return _states(database, [opened])[0]
 
 
 def answer(database: Database, loaded_versions: LoadedVersions, answers: Sequence[Answering]) -> list[SessionState]:
@@ -109,11 +124,11 @@ def answer(database: Database, loaded_versions: LoadedVersions, answers: Sequenc
         if len(answers) > 1:
             raise ConflictError("Answers raced.")  # never seen by a caller: each is then tried alone
         return answer(database, loaded_versions, answers)
-    return _states(opened)
+    return _states(database, opened)
 
 
 def read(database: Database, loaded_versions: LoadedVersions, session_id: str) -> SessionState:
-    return _states(_open(database, loaded_versions, [session_id]))[0]
+    return _states(database, _open(database, loaded_versions, [session_id]))[0]
 
 
 def _take(row: dict[str, Any], given: Answered) -> bool:
@@ -159,7 +174,11 @@ def _open(
         raise NotFoundError(NO_SESSION)
     named = {row["version_id"]: f"{row['model']}@{row['version']}" for row in rows.values()}
     loaded = {version_id: loaded_versions.get(name) for version_id, name in named.items()}
-    return [(dict(rows[id]), loaded[rows[id]["version_id"]]) for id in ids]
+    return [_with_history(database, rows[id], loaded[rows[id]["version_id"]]) for id in ids]
+
+
+def _with_history(database: Database, row: Row, loaded: Loaded) -> tuple[dict[str, Any], Loaded]:
+    return {**row, "history": history_of(database, loaded, row)}, loaded
 
 
 def _advance(database: Database, opened: Sequence[tuple[dict[str, Any], Loaded]]) -> list[Step]:
@@ -171,7 +190,7 @@ def _advance(database: Database, opened: Sequence[tuple[dict[str, Any], Loaded]]
             with database.read() as connection:
                 begun, counts = exposures.read(connection, rows[0]["version_id"], key)
             usage = usage_of(loaded.responses, begun + (not rows[0]["answers"]), counts)
-        each = [Position(_answers(loaded, row), _history(loaded, row), row["settings"]["seed"], usage) for row in rows]
+        each = [Position(_answers(loaded, row), row["history"], row["settings"]["seed"], usage) for row in rows]
         for step in test.steps(each):
             if usage is not None and step.exercise is not None:
                 usage.exposures[step.exercise] += 1  # for the next in the batch
@@ -210,14 +229,6 @@ def _answers(loaded: Loaded, row: Row) -> list[tuple[int, bool]]:
     return [(index[one["exercise_id"]], one["correct"]) for one in row["answers"]]
 
 
-def _history(loaded: Loaded, row: Row) -> Attempts | None:
-    if not (history := row["history"]):
-        return None
-    exercise = ExerciseIndex(loaded.responses.exercise_index).of([one["exercise_id"] for one in history])
-    time = None if history[0]["time"] is None else np.array([one["time"] for one in history], np.int64)
-    return Attempts(np.zeros_like(exercise), exercise, np.array([one["correct"] for one in history]), time)
-
-
 def _outcome(loaded: Loaded, step: Step) -> dict[str, Any]:
     name = None if step.exercise is None else loaded.responses.model.exercise_ids[step.exercise]
     chance = None if step.pass_probability is None else round(step.pass_probability, 6)
@@ -241,17 +252,33 @@ def _progress(loaded: Loaded, outcome: Row, diagnosis: Diagnosis) -> Progress:
     }
 
 
-def _diagnoses(loaded: Loaded, concepts: Sequence[str] | None, each: Sequence[Attempts]) -> list[Diagnosis]:
-    evidence = Evidence(Attempts.of_each(each), [True] * len(each), ExerciseIndex(loaded.responses.exercise_index))
-    return describe(loaded, evidence, concept_indexes(loaded, concepts or None))
+def _diagnoses(
+    database: Database, loaded: Loaded, concepts: Sequence[str] | None, each: Sequence[tuple[str | None, Attempts]]
+) -> list[Diagnosis]:
+    """`each` has a learner's id, if there is one, and the attempts that count."""
+    ids, may_read = [learner_id for learner_id, _ in each], "diagnose" in access.caller.get().scopes
+    evidence = Evidence(
+        Attempts.of_each([attempts for _, attempts in each]),
+        [True] * len(each),
+        ExerciseIndex(loaded.responses.exercise_index),
+        stored_parameters(database, loaded, ids) if may_read else None,
+    )
+    found = describe(loaded, evidence, concept_indexes(loaded, concepts or None))
+    for learner_id, diagnosis in zip(ids, found, strict=True):
+        if learner_id and not may_read and "fair_unavailable" in diagnosis:
+            diagnosis["fair_unavailable"] = NO_SCOPE
+    return found
 
 
-def _states(opened: Sequence[tuple[Row, Loaded]]) -> list[SessionState]:
+def _states(database: Database, opened: Sequence[tuple[Row, Loaded]]) -> list[SessionState]:
     asked = [
-        ((loaded, tuple(row["settings"]["concepts"] or ())), evidence_of(_answers(loaded, row), _history(loaded, row)))
+        (
+            (loaded, tuple(row["settings"]["concepts"] or ())),
+            (row["learner_id"], evidence_of(_answers(loaded, row), row["history"])),
+        )
         for row, loaded in opened
     ]
-    found = _by_group(lambda shared, each: _diagnoses(*shared, each), asked)
+    found = _by_group(lambda shared, each: _diagnoses(database, *shared, each), asked)
     return [
         {"id": row["id"], **_progress(loaded, {**row, "stop_reason": stop_reason(row)}, diagnosis)}
         for (row, loaded), diagnosis in zip(opened, found, strict=True)

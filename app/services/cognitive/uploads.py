@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from sqlalchemy import Connection, insert
 
 from app.problems import ConflictError
 from app.services import audit_trail, datasets
+from app.services.cognitive.recount import packed
 from app.services.datasets import QMatrixSize
 from app.services.uploads import (
     Batches,
@@ -39,6 +40,8 @@ class ResponsesReceipt(Receipt):
     share_right: float
     unanswered: int = Field(description="Rows with an empty or NA score. They are not stored, and are not wrong.")
     repeated_attempts: int = Field(description="Stored rows that repeat a learner and exercise of this upload.")
+    replaced: int = Field(0, description="Of `rows`, those that gave an answer of an earlier upload another score.")
+    duplicates: int = Field(0, description="Of `rows`, those that an earlier upload had, and that change nothing.")
     merged: int = Field(description="Rows that repeat an answer for another of its concepts. It is stored once.")
     concepts: int = Field(description="In a column of concepts. Exercises that the Q-matrix lacks are added to it.")
     columns: dict[str, str] = Field(description="Which column was read as what.")
@@ -63,9 +66,7 @@ def add_responses(database: Database, sent: Sequence[Upload[ResponseQuery]]) -> 
 
     def read(upload: Upload[ResponseQuery]) -> Content[ResponsesReceipt]:
         log = ResponseFile.read(upload.file, upload.options, earlier, max_bytes=upload.max_bytes, appending=appending)
-        if may_manage():
-            return _content(log, remembered, log.options.model_dump(exclude_none=True))
-        return _content(replace(log, q_pairs=[]), remembered, remembered)
+        return _content(log, remembered, log.options.model_dump(exclude_none=True) if may_manage() else remembered)
 
     return store(database, sent, read)
 
@@ -78,7 +79,7 @@ def log_response(
     if dataset is None or dataset["id"] != dataset_id:
         raise ConflictError("The dataset that this session logs to has been deleted. Start a new session.")
     content = _content(ResponseFile.of_one(learner_id, exercise_id, correct), {}, {})
-    store_small(connection, dataset["id"], [(Upload(name, io.BytesIO(), Trial(), 0), content)])
+    store_small(connection, dataset, [(Upload(name, io.BytesIO(), Trial(), 0), content)])
 
 
 def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
@@ -104,14 +105,9 @@ def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, A
 
     def prepare(connection: Connection, dataset_id: int) -> tuple[dict[str, Any], Callable[[int], Batches]]:
         codes = packs.exercise_codes(connection, dataset_id, log.exercise_ids)
+        return {"exercises": codes.tobytes(), "concepts": log.q_pairs or None}, partial(packed, log, codes, dataset_id)
 
-        def rows(upload_id: int) -> Batches:
-            arrays = codes[log.exercise], log.correct, log.score, log.times_or_now()
-            return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, arrays)
-
-        return {"exercises": codes.tobytes(), "concepts": log.q_pairs or None}, rows
-
-    return Content("responses", receipt, remembered, options, digest, response_packs, prepare)
+    return Content("responses", receipt, remembered, options, digest, response_packs, prepare, log)
 
 
 def set_q_matrix(database: Database, sent: Sequence[Upload[QMatrixQuery]]) -> list[QMatrixReceipt]:
@@ -123,7 +119,7 @@ def set_q_matrix(database: Database, sent: Sequence[Upload[QMatrixQuery]]) -> li
     receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **size)
     if not upload.options.dry_run:
         with database.write() as connection:
-            dataset_id = open_dataset(connection, upload.dataset, "responses")
+            dataset_id = open_dataset(connection, upload.dataset, "responses")["id"]
             receipt.upload = advance(connection, dataset_id)
             row = insert(q_matrices).values(dataset_id=dataset_id, sequence=receipt.upload, **size)
             matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
