@@ -1,5 +1,6 @@
 """Files that commands write."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -36,7 +37,14 @@ def output(path: Path | None, *inputs: Path | None) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
         return
     with replacing(path, *inputs) as draft, draft.open("wb") as file:
-        yield file
+        if draft == path:  # a device or a pipe
+            yield file
+            return
+        # Until it is whole the output has no name, so that a killed command leaves no learner's rows behind.
+        with tempfile.TemporaryFile(dir=draft.parent) as unnamed:
+            yield unnamed
+            unnamed.seek(0)
+            shutil.copyfileobj(unnamed, file)
 
 
 def format_of(path: Path | None) -> "Format":

@@ -80,7 +80,7 @@ def _responses(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Pre
         exclude_none=True,
     )
     query |= {role: column.name for role, column in log.used.items() if role != "order"}
-    return log.used.values(), query, {"ignored_columns": log.ignored_columns}
+    return log.used.values(), query, {"ignored_columns": log.ignored_columns, "unanswered": log.unanswered}
 
 
 def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepared:
@@ -101,6 +101,7 @@ def _records(path: Path, given: dict[str, Any], stored: dict[str, Any]) -> Prepa
 
 def _as_parquet(columns: Iterable[Column]) -> bytes:
     """The cells as they were typed, so that the service reads them as it would have read the file."""
-    distinct = map(Column.distinct, columns)  # Parquet wants each level once
+    # Parquet wants each level once.
+    distinct = (Column(column.name, column.marked(), column.codes).distinct() for column in columns)
     arrays = {column.name: pa.DictionaryArray.from_arrays(column.codes, column.levels) for column in distinct}
     return b"".join(as_file([pa.table(arrays)], "parquet"))

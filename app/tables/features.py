@@ -1,6 +1,5 @@
 """What kind of thing a column of records holds, and its values as that kind."""
 
-from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 
 from app.tables.numbers import SETTLE, Decimal, Numbers, read_numbers
 from app.tables.protected import words
-from app.tables.table import Column, Table, fold
+from app.tables.table import Column, Table
 
 FeatureType = Literal["numeric", "categorical"]
 
@@ -50,13 +49,12 @@ def has_decimal_comma(column: Column) -> bool:
     return bool(column.matching(",", r"\d,(\d{1,2}|\d{4,})\D*$").any())
 
 
-def refuse_doubtful_points(table: Table, numeric: Collection[str]) -> None:
+def refuse_doubtful_points(table: Table, column: Column) -> None:
     """Beside decimal commas, 1.250 may be over a thousand, unless its own column shows which mark it uses."""
-    names = set(map(fold, numeric))
-    for column in (column for name, column in table.others.items() if fold(name) in names):
-        grouped = pc.match_substring_regex(column.levels, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$")
-        if not pc.any(pc.and_not(pc.match_substring_regex(column.levels, "[.,]\\d"), grouped)).as_py():
-            table.refuse(column, grouped, f"has a point that could mark decimals or thousands. {SETTLE}")
+    written = column.levels if column.typed is None else pc.if_else(column.typed, "", column.levels)
+    grouped = pc.match_substring_regex(written, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$")
+    if not pc.any(pc.and_not(pc.match_substring_regex(written, "[.,]\\d"), grouped)).as_py():
+        table.refuse(column, grouped, f"has a point that could mark decimals or thousands. {SETTLE}")
 
 
 def infer_type(table: Table, column: Column, decimal: Decimal) -> FeatureType:

@@ -1,5 +1,6 @@
 """From a file's bytes to a table. Every reader goes through here."""
 
+import codecs
 import gzip
 import re
 import zlib
@@ -15,6 +16,13 @@ from app.tables.parquet import read_parquet
 from app.tables.table import Table, Wanted
 
 GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16's, with which it starts
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 Source = Callable[[Wanted], Table]
 
@@ -56,23 +64,19 @@ def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
     return data
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    return data if encoding is None and data.isascii() else _decoded(data, encoding).encode(errors="replace")
-
-
-def _decoded(data: bytes, encoding: str | None) -> str:
-    if encoding is None:
-        from bs4.dammit import UnicodeDammit  # slow to import, like openpyxl
-
-        # In this fixed order. A statistical guess takes short UTF-8 for Windows-1252, which would alter ids.
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-        if decoded.original_encoding == "cp1252" and (utf8 := re.search(rb"[\xc3\xd0\xd1][\x80-\xbf]|\xe2\x80", data)):
-            line = data.count(b"\n", 0, utf8.start()) + 1
-            raise UnreadableFileError(f"Line {line} is UTF-8 and another line is not. Save it whole in one encoding.")
-        return decoded.unicode_markup or ""
+def _as_utf8(data: bytes, named: str | None) -> bytes:
+    """Nothing is guessed, since a wrong guess would alter ids."""
+    if named is None and data.isascii():
+        return data
+    encoding = next((name for mark, name in BYTE_ORDER_MARKS.items() if data.startswith(mark)), named or "utf-8")
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except (LookupError, ValueError):
+        return data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeDecodeError as error:
+        before = data[: error.start].decode(encoding, "replace")
+        line = (before.count("\n") or before.count("\r")) + 1
         raise UnreadableFileError(
-            "The file is not in the `encoding` that was named. Correct it or leave it out."
+            f"Line {line} is not {encoding.upper()}. Save the whole file as UTF-8 (in Excel, CSV UTF-8). Or, if all of "
+            "it is in one other encoding, name that, such as `encoding=windows-1252` or `encoding=utf-16-le`."
         ) from None
+    except (LookupError, ValueError):
+        raise UnreadableFileError("`encoding` names no encoding of text. Give one such as windows-1252.") from None

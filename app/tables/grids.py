@@ -1,5 +1,6 @@
 """Matrices, which may lack a header and a column of ids."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Annotated, Self
@@ -22,15 +23,28 @@ Header = Annotated[bool | None, Field(description="Whether a matrix has a header
 
 @dataclass(frozen=True)
 class Grid:
-    """`table.others` are the matrix's columns, and its one role has the rows' ids. What has none counts from 1."""
+    """`table.others` are the matrix's columns, and its first role has the rows' ids. What has none counts from 1."""
 
     table: Table
     numbered: bool
     """Whether the ids are only the rows' positions."""
 
     @classmethod
-    def read(cls, source: Source, option: str, ids: Role, *, header: bool | None, binary: bool) -> Self:
-        """`option` is the one that names the column of ids. `binary` says that cells are 0 or 1."""
+    def read(
+        cls,
+        source: Source,
+        option: str,
+        ids: Role,
+        *,
+        header: bool | None,
+        binary: bool,
+        beside: Mapping[str, Role] | None = None,
+        unused: Callable[[str], bool] = lambda name: False,
+    ) -> Self:
+        """`option` is the one that names the column of ids. `binary` says that cells are 0 or 1.
+
+        `beside` are further columns that describe a row, and `unused` tells the names of those that will be dropped.
+        """
         # A number gives the column's position, in a matrix with no header.
         id_names = [
             name for name in ([ids.given] if ids.given else [*ids.preferred, *ids.others]) if not name.isdecimal()
@@ -39,30 +53,42 @@ class Grid:
         columns, skip = list(table.others.values()), 0
         if not columns:
             raise MissingColumnError("The file has no columns, so there is nothing to read.")
+        if table.headed and header is False:
+            raise UnreadableFileError("`header=false` does not apply, since the file names its columns. Leave it out.")
         if not table.headed:
             first = [" ".join(column.levels[column.codes[0]].as_py().split()) for column in columns]
             names_ids = not set(map(fold, first)).isdisjoint(map(fold, id_names))
             if names_ids or _is_header(first[1:], binary=binary) if header is None else header:
-                columns, skip = [Column(name, c.levels, c.codes[1:]) for name, c in zip(first, columns, strict=True)], 1
+                columns = [replace(c, name=name, codes=c.codes[1:]) for name, c in zip(first, columns, strict=True)]
+                skip = 1
         rows = ~table.blank_rows()[skip:]
         if not rows.any():
             raise UnreadableFileError("The file has a header and no rows, so there is nothing to read.")
-        found = Wanted({option: replace(ids, required=False)}, takes=lambda _: True).find([c.name for c in columns])
+        nameless, place = not table.headed and not skip, table.place  # so that the cells can be freed
+        table = Table({}, {}, [], lambda row: place(row + skip))
+        wanted = Wanted({option: replace(ids, required=False), **(beside or {})}, takes=lambda _: True)
+        found = wanted.find([column.name for column in columns])
+        for position, column in enumerate(columns):
+            if position in found.roles.values() or not unused(column.name):
+                table.refuse_uncalculated(column)
+        described = {role: columns[position] for role, position in found.roles.items() if role != option}
         at, numbered = found.roles.get(option), False
         if at is None:
-            at = _guess_ids(columns, rows, option, binary=binary)
+            free = [position for position in range(len(columns)) if position not in found.roles.values()]
+            guess = _guess_ids([columns[position] for position in free], rows, option, binary=binary)
+            at = None if guess is None else free[guess]
             numbered = at is None or _counts(columns[at], rows)
         others = [
             columns[other]
             for other in found.others
             if other != at and not (other == 0 and at and _counts(columns[0], rows))
         ]
-        if not table.headed and not skip:
+        if nameless:
             others = [replace(column, name=str(number)) for number, column in enumerate(others, start=1)]
         positions = np.cumsum(rows, dtype=np.int32)
         id_column = Column(option, pa.array(["", *map(str, range(1, len(rows) + 1))]), positions * rows)
         roles = {option: id_column if at is None else replace(columns[at], name=columns[at].name or option)}
-        return cls(Table(roles, {c.name: c for c in others}, [], lambda row: table.place(row + skip)), numbered)
+        return cls(replace(table, columns=roles | described, others={c.name: c for c in others}), numbered)
 
 
 def _is_header(cells: list[str], *, binary: bool) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 from statistics import multimode
 
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.table import Wanted, fold
+from app.tables.table import TYPED, Wanted, fold
 
 HEADER_LINES = 50  # how far down the table may start
 HEADER_BYTES = 1 << 20
@@ -125,7 +125,6 @@ def _rows(data: bytes, separator: str) -> Iterator[_Row]:
     before = 0
     with suppress(csv.Error):
         for cells in islice(csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " "), HEADER_LINES):
-            yield _Row(
-                [" ".join(cell.split()) for cell in cells], separator, (ends[before], ends[-1]), (before, len(ends) - 1)
-            )
+            texts = [" ".join(cell.removeprefix(TYPED).split()) for cell in cells]
+            yield _Row(texts, separator, (ends[before], ends[-1]), (before, len(ends) - 1))
             before = len(ends) - 1

@@ -20,13 +20,13 @@ TRIAL = 100
 SETTLE = "Write plain numbers or, for a file, add `decimal=comma` or `decimal=point`."
 
 
-def as_numbers(texts: pa.Array, decimal: Decimal = None) -> tuple[Numbers, Mask]:
-    """Each text's value, or NaN, and whether it is in doubt. One decimal mark holds for them all."""
+def as_numbers(texts: pa.Array, decimal: Decimal = None, *, each: bool = False) -> tuple[Numbers, Mask]:
+    """Each text's value, or NaN, and whether it is in doubt. One decimal mark holds for them all, unless `each`."""
     values, doubtful = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
     if decimal != "comma" and (plain := cast_all(texts, pa.float64())) is not None:
         return _finite(plain.to_numpy()), doubtful
     if (possible := np.asarray(pc.match_substring_regex(texts, "^[^A-DF-Za-df-z]+$"), bool)).any():
-        values[possible], doubtful[possible] = _as_written(texts.filter(possible), decimal)
+        values[possible], doubtful[possible] = _as_written(texts.filter(possible), decimal, each)
     return values, doubtful
 
 
@@ -42,26 +42,32 @@ def cast_all(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
 def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
     """The value of each level of a column, or NaN."""
     missing = column.missing_levels()
-    values, doubtful = as_numbers(
-        pc.if_else(missing, "nan", column.levels) if missing.any() else column.levels, decimal
-    )
+    typed = np.zeros_like(missing) if column.typed is None else column.typed
+    texts = pc.if_else(missing | typed, "nan", column.levels) if (missing | typed).any() else column.levels
+    if (missing | typed).all():
+        values, doubtful = np.full(len(texts), np.nan), np.zeros_like(missing)
+    else:
+        values, doubtful = as_numbers(texts, decimal, each=table.independent_rows)
+    if typed.any():
+        values[typed] = as_numbers(column.levels.filter(typed), "point")[0]
     table.refuse(column, doubtful, f"has a comma that could mark decimals or thousands. {SETTLE}")
     return values
 
 
-def _as_written(texts: pa.Array, decimal: Decimal) -> tuple[Numbers, Mask]:
+def _as_written(texts: pa.Array, decimal: Decimal, each: bool) -> tuple[Numbers, Mask]:
     sure = np.zeros(len(texts), bool)
     bare = pc.replace_substring_regex(
         pc.utf8_normalize(texts, "NFKC"), r"^([+\-\x{2212}]?)\p{Sc}\pZ?|\pZ?\p{Sc}$", r"\1"
     )
     bare = pc.replace_substring(bare, "\N{MINUS SIGN}", "-")
     point, comma = _reading(bare, ".", ","), _reading(bare, ",", ".")
-    lead = int(np.isnan(comma).sum() - np.isnan(point).sum())
+    lead = 0 if each else int(np.isnan(comma).sum() - np.isnan(point).sum())
     if decimal == "comma" or (decimal is None and lead < 0):
         return comma, sure
     if decimal == "point" or lead > 0:
         return point, sure
-    return point, (np.abs(point - comma) > 0) & np.asarray(pc.match_substring(bare, ","), bool)
+    doubtful = (np.abs(point - comma) > 0) & np.asarray(pc.match_substring(bare, ","), bool)
+    return np.where(np.isnan(point), comma, point) if each else point, doubtful
 
 
 def _reading(texts: pa.Array, mark: str, other: str) -> Numbers:

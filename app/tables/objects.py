@@ -8,14 +8,21 @@ from typing import Any
 import pyarrow as pa
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.table import Table, Wanted
+from app.tables.table import TYPED, Table, Wanted
 
 MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 
+
+class _Fraction(str):
+    """A JSON number with a point or an exponent, as it was written."""
+
+    __slots__ = ()
+
+
 # A number is kept as it was written, because it may be an id.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=TYPED.__add__, parse_constant=str)
 # For a call's own fields, whose whole numbers stay numbers. Pydantic reads fractions from text.
-REQUEST_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
+REQUEST_DECODER = json.JSONDecoder(parse_float=_Fraction, parse_constant=str)
 
 
 def parse_json(data: bytes) -> list[Any]:
@@ -40,7 +47,7 @@ def parse_json(data: bytes) -> list[Any]:
 
 def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
     """A table from parsed JSON objects."""
-
+    wanted.refuse_given_names()
     if not rows:
         raise UnreadableFileError("The array is empty. Send at least one object.")
     for row, value in enumerate(rows):
@@ -68,11 +75,15 @@ def _cells(rows: Sequence[dict[str, Any]], name: str, *, optional: bool, lists: 
     if kinds & {dict, list}:
         for row, value in enumerate(values):
             if lists and isinstance(value, list) and all(isinstance(item, str) for item in value):
-                values[row] = json.dumps(value, ensure_ascii=False)
+                values[row] = json.dumps([item.removeprefix(TYPED) for item in value], ensure_ascii=False)
             elif isinstance(value, (dict, list)):
                 raise UnreadableFileError(f"{_place(row)}: `{name}` is nested. Give one value, and one object a row.")
     try:
-        texts = pa.array(values if kinds == {str} else ["" if one is None else f"{one}" for one in values], pa.string())
+        texts = pa.array(values if kinds == {str} else [_text(one) for one in values], pa.string())
     except UnicodeEncodeError:
         raise UnreadableFileError(f"A value of `{name}` has half of a surrogate pair. Send valid Unicode.") from None
     return pa.chunked_array([texts.dictionary_encode()])
+
+
+def _text(value: object) -> str:
+    return "" if value is None else f"{TYPED if isinstance(value, (_Fraction, float)) else ''}{value}"

@@ -7,12 +7,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.problems import UnreadableFileError
 from app.tables.table import NO_NUL, fold
 
 ColumnName = Annotated[str, Field(max_length=200, pattern=NO_NUL)]
 Names = Annotated[str, Field(max_length=30_000, pattern=NO_NUL)]
 Encoding = Annotated[
-    ColumnName | None, Field(description="Needed only where the file is not UTF-8, UTF-16 or Windows-1252.")
+    ColumnName | None, Field(description="Such as windows-1252, for text that is not UTF-8 and has no byte-order mark.")
 ]
 
 
@@ -23,6 +24,13 @@ class FileOptions(BaseModel):
 
     encoding: Encoding = None
     sheet: ColumnName | None = Field(None, description="Needed only where several sheets of a workbook could be meant.")
+
+
+def refuse_unused(options: BaseModel, names: Iterable[str], what: str) -> None:
+    """An option that changed nothing would leave its user believing that it had."""
+    for name in names:
+        if getattr(options, name) not in (None, ""):
+            raise UnreadableFileError(f"`{name}` does not apply to {what}. Leave it out.")
 
 
 def split_names(names: str | None) -> list[str]:

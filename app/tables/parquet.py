@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.table import Table, Wanted
+from app.tables.table import Table, Wanted, mark_typed
 
 
 def read_parquet(data: bytes, max_bytes: int, wanted: Wanted) -> Table:
     """Reads the wanted columns as text, as if from CSV."""
+    wanted.refuse_given_names()
     try:
         schema = pyarrow.parquet.read_schema(pa.BufferReader(data))
         found = wanted.find(["" if name.startswith("__index_level_") else name.strip() for name in schema.names])
@@ -45,6 +46,8 @@ def _as_text(column: pa.ChunkedArray, name: str, may_be_list: bool) -> pa.Chunke
         # Arrow writes a large id, which pandas made a float to hold a gap, with an exponent.
         in_full = [repr(value).removesuffix(".0") for value in encoded.dictionary.filter(large).to_pylist()]
         levels = pc.replace_with_mask(levels, large, pa.array(in_full))
+    if pa.types.is_floating(encoded.dictionary.type) or pa.types.is_decimal(encoded.dictionary.type):
+        levels = mark_typed(levels)
     levels = pa.concat_arrays([levels, pa.array([""])])
     return pa.chunked_array(
         [pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int32()).fill_null(len(levels) - 1), levels)]

@@ -7,13 +7,16 @@ import unicodedata
 _WORDS = """
     age aged asian black born boy caste dob faith female genero geschlecht girl hispanic iep immigrant indigenous latino
     lgbt lgbtq male married marriage race racial raza sen sex sexe sexo sexual sexuality transgender yob
+    alter cinsiyet edad ethnie etnia geslacht idade kjonn leeftijd raca sesso sukupuoli
 """
 # What is often written as one word with them.
 _BEFORE = "is|has|applicant|child|client|customer|father|mother|parent|patient|pupil|student|user"
 _AFTER = "s|band|cat|category|cd|code|eth|group|grp|id|orientation|range|txt|type|years"
 # Parts that no innocent word starts or ends with.
 _STEMS = "birth|citizen|disabilit|disabled|ethnic|gender|marital|nationalit|nacionalit|pregnan|religio"
+_STEMS += "|behinderung|discapacidad|familienstand|geboorte|geburt|nacimiento|naissance|nascimento|nascita|staatsang"
 _PHRASES = "civil status|country of origin|national origin|native country|skin colou?r|special needs|(do|d o) b\\b"
+_PHRASES += "|(estado|etat|stato) civil"
 _PROTECTED = re.compile(
     rf"\b({_BEFORE})?({'|'.join(_WORDS.split())})({_AFTER})?\b|\b({_STEMS}|{_PHRASES})|({_STEMS})(y|ity|n|ship)?\b"
 )

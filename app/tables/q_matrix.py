@@ -15,7 +15,7 @@ from app.problems import MissingColumnError, UnreadableFileError
 from app.tables.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
 from app.tables.files import open_source
 from app.tables.grids import Grid, Header
-from app.tables.options import ColumnName, FileOptions
+from app.tables.options import ColumnName, FileOptions, refuse_unused
 from app.tables.scores import score_levels
 from app.tables.table import MAX_ID_LENGTH, Mask, Table, Wanted
 
@@ -50,6 +50,7 @@ class QMatrixFile:
         source, exercise = open_source(file, options, max_bytes), usual(EXERCISE_NAMES, options.exercise)
         try:
             table = source(Wanted({"exercise": exercise, "concept": usual(CONCEPT_NAMES, options.concept, lists=True)}))
+            refuse_unused(options, ["header"] if options.header is False else [], "a table that names its columns")
             pairs, ignored = listed_pairs(table, ~table.blank_rows(), options.separator), table.ignored
         except MissingColumnError as missing:
             if options.concept:

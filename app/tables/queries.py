@@ -5,10 +5,11 @@ from typing import IO, Any
 
 from pydantic import Field, FiniteFloat
 
-from app.tables import columns
-from app.tables.files import open_source
+from app.tables import columns, maxima
+from app.tables.files import Source, open_source
+from app.tables.labels import respelled
 from app.tables.numbers import Decimal
-from app.tables.options import ColumnName, FileOptions, Names
+from app.tables.options import ColumnName, FileOptions, Names, refuse_unused
 from app.tables.records import features_wanted, header_of
 from app.tables.table import Role, Table, Wanted, fold
 
@@ -26,16 +27,27 @@ class PredictionOptions(FileOptions):
 
 def read_queries(file: IO[bytes], options: PredictionOptions, settings: Mapping[str, Any], max_bytes: int) -> Table:
     """`settings` are the version's. Those of a version for records name its features, its label and its id."""
-    if "features" in settings:
-        taken, names = {*map(fold, settings["features"])}, {"id": settings["id"] or "id", "label": settings["label"]}
-        roles = {role: Role([name], required=False) for role, name in names.items() if fold(name) not in taken}
-        wanted = features_wanted(list(settings["features"]), roles, header_of(options.columns))
-    else:
-        wanted = Wanted(
-            {
-                "learner": columns.usual(columns.LEARNER_NAMES, options.learner),
-                "exercise": columns.usual(columns.EXERCISE_NAMES, options.exercise),
-                "correct": columns.usual(columns.CORRECT_NAMES, None, options.correct, required=False),
-            }
-        )
-    return open_source(file, options, max_bytes)(wanted)
+    source = open_source(file, options, max_bytes)
+    return _records(source, options, settings) if "features" in settings else _pairs(source, options)
+
+
+def _records(source: Source, options: PredictionOptions, settings: Mapping[str, Any]) -> Table:
+    """The label's classes are spelled as the version spells them."""
+    refuse_unused(options, ("learner", "exercise", "correct", "pass_mark"), "records")
+    taken, names = {*map(fold, settings["features"])}, {"id": settings["id"] or "id", "label": settings["label"]}
+    roles = {role: Role([name], required=False) for role, name in names.items() if fold(name) not in taken}
+    table = source(features_wanted(list(settings["features"]), roles, header_of(options.columns)))
+    if label := table.columns.get("label"):
+        table.columns["label"] = respelled(label, [settings["positive"], *settings["classes"]])
+    return table
+
+
+def _pairs(source: Source, options: PredictionOptions) -> Table:
+    refuse_unused(options, ["columns"], "pairs of learner and exercise")
+    roles = {
+        "learner": columns.usual(columns.LEARNER_NAMES, options.learner),
+        "exercise": columns.usual(columns.EXERCISE_NAMES, options.exercise),
+        "correct": columns.usual(columns.CORRECT_NAMES, None, options.correct, required=False),
+        maxima.ROLE: maxima.MAXIMUM,
+    }
+    return maxima.checked_against_maxima(source(Wanted(roles)), "correct", options.pass_mark, options.decimal)

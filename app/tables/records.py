@@ -13,14 +13,15 @@ from app.problems import UnreadableFileError
 from app.tables import features
 from app.tables.features import FeatureType
 from app.tables.files import open_source
+from app.tables.labels import class_key, respelled, settle_classes
+from app.tables.labels import classes_of as classes_of
+from app.tables.labels import refuse_new_classes as refuse_new_classes
 from app.tables.numbers import Decimal
 from app.tables.options import ColumnName, FileOptions, Names, named, split_names
 from app.tables.protected import is_protected
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold, listed
+from app.tables.table import Column, Mask, Role, Table, Wanted, fold
 
 MAX_FEATURES = 1_000
-MAX_CLASSES = 100
-USUAL_CLASSES = {"1": "0", "true": "false", "yes": "no"}
 
 Reason = Literal["protected", "excluded", "id-like", "empty"]
 
@@ -78,23 +79,23 @@ class RecordFile:
         wanted = Wanted(roles, takes=lambda name: dropped.reason(name) is None, header=header_of(options.columns))
         table = open_source(file, options, max_bytes)(wanted)
         dropped.check(table)
-        classes = classes_of(table.columns["label"])
-        labelled = np.asarray(classes.is_valid(), bool)
+        labelled = np.asarray(classes_of(table.columns["label"]).is_valid(), bool)
         if not labelled.any():
             name = table.columns["label"].name
             raise UnreadableFileError(f"No row has a label in column `{name}`, so there is nothing to store.")
         ignored = {name: reason for name in table.ignored if (reason := dropped.reason(name))}
         if layout is None:
-            layout, values = _first_layout(table, classes, options, ignored)
+            layout, values = _first_layout(table, options, ignored)
             ignored = dict(layout.ignored)
             layout.ignored |= dict.fromkeys(options.named("withheld").values(), "excluded")
         else:
-            _check_append(table, classes, options, layout)
+            _check_append(table, options, layout)
             values = read_features(table, layout.features, options.decimal)
+        classes = classes_of(respelled(table.columns["label"], [layout.positive, *layout.classes]))
+        refuse_new_classes(table, classes, layout.label, layout.classes)
         if options.decimal is None and layout.decimal_comma:
-            features.refuse_doubtful_points(
-                table, [name for name, kind in layout.features.items() if kind == "numeric"]
-            )
+            for column in _numeric(table, layout.features):
+                features.refuse_doubtful_points(table, column)
         ids = None
         if "id" in table.columns:
             table.refuse_unfit_ids(table.columns["id"], labelled)
@@ -112,6 +113,10 @@ def read_features(table: Table, types: Mapping[str, FeatureType], decimal: Decim
     by_fold = {fold(name): column for name, column in table.others.items()}
     if absent := [name for name in types if fold(name) not in by_fold]:
         raise UnreadableFileError(f"Column `{absent[0]}` is missing. Give it, empty or null where there is no value.")
+    numeric = [] if decimal or table.independent_rows else _numeric(table, types)
+    if any(map(features.has_decimal_comma, numeric)):
+        for column in numeric:
+            features.refuse_doubtful_points(table, column)
     remedy = "Correct it, or leave the cell empty."
     return {name: _values(table, by_fold[fold(name)], kind, decimal, remedy) for name, kind in types.items()}
 
@@ -158,34 +163,10 @@ class _Dropped:
                 )
 
 
-def classes_of(column: Column) -> pa.Array:
-    """Each row's class, or null. `None` is more often a class than a missing label."""
-    missing = column.missing_levels() & np.asarray(pc.not_equal(pc.utf8_lower(column.levels), "none"), bool)
-    return pc.if_else(missing, None, features.spelled_alike(column.levels)).take(column.codes)
-
-
-def _class_of(text: str) -> str:
-    return str(features.spelled_alike(pa.array([text.strip()]))[0].as_py())
-
-
-def _positive(name: str, classes: list[str], given: str | None) -> str:
-    if len(classes) == 1:
-        raise UnreadableFileError(f"Label `{name}` has one class. The first upload needs records of both.")
-    if len(classes) > MAX_CLASSES:
-        raise UnreadableFileError(f"Label `{name}` has over {MAX_CLASSES} values. Give a column of classes as `label`.")
-    if given is not None and _class_of(given) not in classes:
-        raise UnreadableFileError(f"`positive` never occurs in label `{name}`. Spell it as the file does.")
-    usual = [one for one, other in USUAL_CLASSES.items() if {one, other} == set(classes)]
-    if given is None and not usual:
-        raise UnreadableFileError(f"Label `{name}` has {len(classes)} classes. Say which is positive with `positive=`.")
-    return usual[0] if given is None else _class_of(given)
-
-
 def _first_layout(
-    table: Table, classes: pa.Array, options: RecordOptions, dropped: Mapping[str, Reason]
+    table: Table, options: RecordOptions, dropped: Mapping[str, Reason]
 ) -> tuple[Layout, dict[str, pa.Array]]:
-    label, found = table.columns["label"].name, sorted(classes.drop_null().unique().to_pylist())
-    positive = _positive(label, found, options.positive)
+    positive, found = settle_classes(table.columns["label"], options.positive)
     if len(table.others) > MAX_FEATURES:
         raise UnreadableFileError(f"The file has over {MAX_FEATURES:,} features, the limit. Drop some with `exclude=`.")
     keep, coded = options.named("keep"), options.named("categorical")
@@ -202,12 +183,10 @@ def _first_layout(
             types[name], values[name] = kind, array
     if not types:
         raise UnreadableFileError("No column is left to predict from. Add features, or name columns in `keep=`.")
-    comma = options.decimal == "comma" or any(
-        features.has_decimal_comma(table.others[n]) for n in types if types[n] == "numeric"
-    )
+    comma = options.decimal == "comma" or any(map(features.has_decimal_comma, _numeric(table, types)))
     id_column = table.columns["id"].name if "id" in table.columns else None
     return Layout(
-        label=label,
+        label=table.columns["label"].name,
         positive=positive,
         classes=found,
         id=id_column,
@@ -217,11 +196,11 @@ def _first_layout(
     ), values
 
 
-def _check_append(table: Table, classes: pa.Array, options: RecordOptions, layout: Layout) -> None:
+def _check_append(table: Table, options: RecordOptions, layout: Layout) -> None:
     known = {fold(name): kind for name, kind in layout.features.items()}
     changed = {
         "label": options.label and fold(options.label) != fold(layout.label),
-        "positive": options.positive is not None and _class_of(options.positive) != layout.positive,
+        "positive": options.positive is not None and class_key(options.positive) != class_key(layout.positive),
         "id": options.id and fold(options.id) != fold(layout.id or ""),
         "exclude": any(name in known for name in options.named("exclude")),
         "keep": any(fold(name) in options.named("keep") for name in layout.ignored if layout.ignored[name] != "empty"),
@@ -231,17 +210,11 @@ def _check_append(table: Table, classes: pa.Array, options: RecordOptions, layou
         raise UnreadableFileError(f"`{option}` differs from the first upload's. Leave it out, or use a new dataset.")
     if new := [name for name in table.others if fold(name) not in known]:
         raise UnreadableFileError(f"The dataset has no column `{new[0]}`. Name it in `exclude=`, or use a new dataset.")
-    refuse_new_classes(table, classes, layout.label, layout.classes)
 
 
-def refuse_new_classes(table: Table, classes: pa.Array, label: str, known: Sequence[str]) -> None:
-    """A class that is spelled another way would be taken for negative."""
-    strange = np.asarray(pc.and_(classes.is_valid(), pc.invert(pc.is_in(classes, pa.array(known)))), bool)
-    if strange.any():
-        raise UnreadableFileError(
-            f"{table.place(int(strange.argmax()))}: label `{label}` has a class that the first upload lacked. "
-            f"Its classes are {listed(known)}."
-        )
+def _numeric(table: Table, types: Mapping[str, FeatureType]) -> list[Column]:
+    names = {fold(name) for name, kind in types.items() if kind == "numeric"}
+    return [column for name, column in table.others.items() if fold(name) in names]
 
 
 def _values(table: Table, column: Column, kind: FeatureType, decimal: Decimal, remedy: str) -> pa.Array:

@@ -2,26 +2,30 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import pairwise
 from typing import IO, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables import columns, wide
+from app.tables import columns, maxima, wide
 from app.tables.columns import usual
 from app.tables.files import Source, open_source
 from app.tables.grids import Grid, Header
 from app.tables.numbers import Decimal, read_numbers
-from app.tables.options import ColumnName, FileOptions, Names, named
+from app.tables.options import ColumnName, FileOptions, Names, named, refuse_unused
 from app.tables.q_matrix import Pairs, Separator, listed_pairs
-from app.tables.scores import read_scores
-from app.tables.table import Column, Mask, Table, Wanted, fold
+from app.tables.scores import SEVERAL, read_scores
+from app.tables.table import Column, Mask, Role, Table, Wanted, fold
 from app.tables.times import NO_TIME, Times, microseconds, read_times
 
-SEVERAL = 5
+BLOCK_ROWS = 1 << 20
+WIDE_ONLY = ("exclude", "keep")
 OF_ONE_FILE = {"encoding", "sheet", "decimal", "header"}
 
 
@@ -45,7 +49,7 @@ class ResponseOptions(FileOptions):
 
 @dataclass(frozen=True)
 class ResponseFile:
-    """The attempts of a log, in its order. Indexes point into the sorted lists of ids."""
+    """The attempts of a log in its order, or of a matrix by learner. Indexes point into the sorted lists of ids."""
 
     learner_ids: list[str]
     exercise_ids: list[str]
@@ -74,7 +78,7 @@ class ResponseFile:
     ) -> Self:
         """Raises a problem that names the line and the cause. A remembered column is used where the file has it."""
         options = remembered.model_copy(update=given.model_dump(exclude=OF_ONE_FILE, exclude_none=True))
-        table = _table(open_source(file, given, max_bytes), given, options, appending)
+        table, left_out = _table(file, given, options, max_bytes, appending)
         scores = table.columns["correct"]
         # A pass mark belongs to its column: 50 for `points` must not fail every 1 in `correct`.
         if given.pass_mark is not None:
@@ -82,6 +86,9 @@ class ResponseFile:
         elif given.correct and fold(given.correct) != fold(remembered.correct or ""):
             options.pass_mark = None
         pass_mark = options.pass_mark if fold(options.correct or "") == fold(scores.name) else None
+        table = maxima.checked_against_maxima(
+            table, "correct", pass_mark, given.decimal, remembered=given.pass_mark is None
+        )
         answered = scores.rows_where(~scores.missing_levels())
         if not answered.any():
             raise UnreadableFileError(f"No row has a score in column `{scores.name}`, so there is nothing to store.")
@@ -103,7 +110,7 @@ class ResponseFile:
             table.ids("exercise", answered),
         )
         time, stated = _times(table, answered, options.day_first)
-        kept = _answers(table, answered, learner, exercise, correct, time)
+        kept = _answers(table, answered, learner, exercise, correct, time, given.decimal)
         return cls(
             learner_ids,
             exercise_ids,
@@ -114,7 +121,7 @@ class ResponseFile:
             None if time is None else time[kept],
             None if stated is None else stated[kept],
             q_pairs=listed_pairs(table, answered, options.separator) if "concept" in table.columns else [],
-            unanswered=0 if answered.all() else int((~answered & _has_learner(table)).sum()),
+            unanswered=left_out if answered.all() else int((~answered & _has_learner(table)).sum()),
             merged=len(learner) - len(learner[kept]),
             used=table.columns,
             ignored_columns=table.ignored,
@@ -135,40 +142,73 @@ class ResponseFile:
     def repeated_attempts(self) -> int:
         """How many rows repeat the learner and exercise of an earlier one."""
         kind = np.int32 if len(self.learner_ids) * len(self.exercise_ids) < 2**31 else np.int64
-        pairs = np.multiply(self.learner, len(self.exercise_ids), dtype=kind) + self.exercise
-        pairs.sort()
-        return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+        # In the order of its learners, a log can be counted a few of them at a time, which saves memory.
+        in_order = (self.learner[1:] >= self.learner[:-1]).all()
+        starts = self.learner.searchsorted(self.learner[::BLOCK_ROWS]) if in_order else [0]
+        repeats = 0
+        for start, end in pairwise([*starts, len(self.learner)]):
+            pairs = np.multiply(self.learner[start:end], len(self.exercise_ids), dtype=kind) + self.exercise[start:end]
+            pairs.sort()
+            repeats += int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+        return repeats
 
 
-def _table(source: Source, given: ResponseOptions, options: ResponseOptions, appending: bool) -> Table:
-    """The log with one row for each attempt. A file with such columns is that, even in a wide dataset."""
-    learner = usual(columns.LEARNER_NAMES, given.learner, options.learner)
+def _table(
+    file: IO[bytes], given: ResponseOptions, options: ResponseOptions, max_bytes: int, appending: bool
+) -> tuple[Table, int]:
+    """The log with one row for each attempt, and how many empty cells of a matrix were left out of it.
+
+    A file with a long log's columns is that, even in a wide dataset.
+    """
+    source = open_source(file, given, max_bytes)
     roles = {
-        "learner": learner,
+        "learner": usual(columns.LEARNER_NAMES, given.learner, options.learner),
         "exercise": usual(columns.EXERCISE_NAMES, given.exercise, options.exercise),
         "correct": usual(columns.CORRECT_NAMES, given.correct, options.correct),
         "time": usual(columns.TIME_NAMES, given.time, options.time, required=False),
         "order": usual(columns.ORDER_NAMES, None, required=False),
         "concept": usual(columns.CONCEPT_NAMES, given.concept, options.concept, required=False, lists=True),
+        maxima.ROLE: maxima.MAXIMUM,
     }
     try:
-        return source(Wanted(roles))
+        table = source(Wanted(roles))
     except MissingColumnError as error:
         if options.layout != "wide":
             raise MissingColumnError(f"{error} For a column for each exercise, add `layout=wide`.") from None
+    else:
+        # A wide dataset remembers `exclude` and `keep` for its matrices.
+        unused = [*(["header"] if given.header is False else []), *([] if options.layout == "wide" else WIDE_ONLY)]
+        refuse_unused(given, unused, "a log with a row for each answer")
+        return table, 0
+    matrix = _matrix(source, given, options, roles["time"], appending)
+    pa.default_memory_pool().release_unused()  # or the parsed cells, now unused, would stay beside the log
+    return matrix.as_long(), matrix.unanswered()
+
+
+def _matrix(
+    source: Source, given: ResponseOptions, options: ResponseOptions, time: Role, appending: bool
+) -> wide.Matrix:
+    refuse_unused(given, ("exercise", "correct", "concept"), "a matrix, whose columns are its exercises")
     ids = usual((*columns.LEARNER_NAMES, "id"), given.learner, options.learner)
     pass_mark = options.pass_mark if given.pass_mark is not None or options.correct == wide.SCORE_COLUMN else None
-    grid = Grid.read(source, "learner", ids, header=given.header, binary=pass_mark is None)
+    exclude, keep = named(options.exclude), named(options.keep)
+    beside = {"time": time.without([*exclude, *keep]), maxima.ROLE: maxima.MAXIMUM.without([*exclude, *keep])}
+    unused = partial(wide.is_dropped, exclude=exclude, keep=keep)
+    grid = Grid.read(
+        source, "learner", ids, header=given.header, binary=pass_mark is None, beside=beside, unused=unused
+    )
     if grid.numbered and appending:
         raise UnreadableFileError(
             "The matrix has no column of learner ids, so its rows would be taken for the dataset's earlier learners. "
             "Add a column `learner_id`, or use a new dataset."
         )
-    if absent := [name for folded, name in named(given.exclude).items() if folded not in map(fold, grid.table.others)]:
-        raise UnreadableFileError(f"`exclude` names column `{absent[0]}`, which the file lacks. Correct it.")
-    return wide.as_long(
-        grid.table, exclude=named(options.exclude), keep=named(options.keep), pass_mark=pass_mark, decimal=given.decimal
-    )
+    present = {*map(fold, grid.table.others), *(fold(column.name) for column in grid.table.columns.values())}
+    for option in WIDE_ONLY:
+        if absent := [name for folded, name in named(getattr(given, option)).items() if folded not in present]:
+            raise UnreadableFileError(f"`{option}` names column `{absent[0]}`, which the file lacks. Correct it.")
+    # Beside a learner's total, the maximum is the whole test's.
+    table = maxima.set_aside(grid.table) if maxima.has_marks(grid.table.others) else grid.table
+    return wide.Matrix.of(table, exclude=exclude, keep=keep, pass_mark=pass_mark, decimal=given.decimal)
 
 
 def _times(table: Table, answered: Mask, day_first: bool | None) -> tuple[Times, Mask] | tuple[None, None]:
@@ -191,6 +231,7 @@ def _answers(
     exercise: NDArray[np.int32],
     correct: Mask,
     time: Times | None,
+    decimal: Decimal,
 ) -> NDArray[np.intp] | slice:
     """Which of the answered rows to keep, and in what order. Rows that are alike in all four may be one answer.
 
@@ -203,7 +244,7 @@ def _answers(
         *([] if time is None else [time]),
     ]
     if order := table.columns.get("order"):
-        numbers = read_numbers(table, order, None)
+        numbers = read_numbers(table, order, decimal)
         table.refuse(order, np.isnan(numbers), "is not a number. Correct it, or remove the column.", answered)
         return _firsts([numbers[order.codes[answered]], *alike])[0]
     _, nth = _firsts([*alike, table.columns["concept"].distinct().codes[answered]])

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from app.tables.numbers import Decimal, Numbers, read_numbers
 from app.tables.table import Column, Mask, Table
 
+SEVERAL = 5  # fewer scores may all be low by chance
 WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "right", "correct"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "wrong", "incorrect"), 0.0),
@@ -36,4 +37,7 @@ def read_scores(
     if pass_mark > 1:
         fault = "is a percentage, and 85% is 0.85. Give `pass_mark` as a share too, such as 0.5."
         table.refuse(column, pc.ends_with(column.levels, "%"), fault, answered)
+        if not (numbers > 1).any() and len(codes) >= SEVERAL:  # as when a workbook shows 0.85 as 85%
+            fault = "has a share, and no score is over 1. Give `pass_mark` as a share too, such as 0.5."
+            table.refuse(column, numbers % 1 > 0, fault, answered)
     return np.where(is_word, numbers == 1, numbers >= pass_mark)[codes], numbers[codes]

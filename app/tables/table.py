@@ -1,8 +1,9 @@
 """A table of text, whatever file it came from."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, Self
 
@@ -18,8 +19,13 @@ MAX_CELL_LENGTH = 100_000
 MAX_ID_LENGTH = 256
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold one
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
+TYPED = "\ufdd0"
+"""Where cells travel as text, this precedes one that its file held as a number. Unicode keeps it for such inner use."""
+UNCALCULATED = "(formula with no saved value)"
+RECALCULATE = "Open the workbook in a spreadsheet program, recalculate it and save it."
 
 Mask = NDArray[np.bool_]
+Codes = NDArray[np.int8 | np.int16 | np.int32]
 
 _MISSING = pc.SetLookupOptions(pa.array(MISSING))
 _LONGEST_MISSING = max(map(len, MISSING))
@@ -33,7 +39,9 @@ class Column:
 
     name: str
     levels: pa.Array
-    codes: NDArray[np.int32]
+    codes: Codes
+    typed: Mask | None = None
+    """The levels that were numbers in JSON, a workbook or Parquet. Their decimal mark is a point, come what may."""
 
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray) -> Self:
@@ -49,14 +57,25 @@ class Column:
             texts, codes = joined.dictionary, joined.indices.to_numpy()
         if not pc.utf8_trim_whitespace(texts).equals(texts):
             texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r'^\s+"([^"]*)"\s*$', r"\1"))
-        return cls(name, texts, codes)
+        return cls.from_marked(name, texts, codes)
+
+    @classmethod
+    def from_marked(cls, name: str, levels: pa.Array, codes: Codes) -> Self:
+        typed = pc.starts_with(levels, TYPED)
+        if not typed.true_count:
+            return cls(name, levels, codes)
+        return cls(name, pc.utf8_ltrim(levels, TYPED), codes, np.asarray(typed, bool))
+
+    def marked(self) -> pa.Array:
+        """The levels as they travel, for `from_marked`."""
+        return self.levels if self.typed is None else pc.if_else(self.typed, mark_typed(self.levels), self.levels)
 
     def distinct(self) -> Self:
-        """The same cells, with no level twice."""
+        """The same cells as plain text, with no level twice."""
         encoded = self.levels.dictionary_encode()
         if len(encoded.dictionary) == len(self.levels):
             return self
-        return replace(self, levels=encoded.dictionary, codes=encoded.indices.to_numpy()[self.codes])
+        return replace(self, levels=encoded.dictionary, codes=encoded.indices.to_numpy()[self.codes], typed=None)
 
     def texts(self, rows: Mask | slice = slice(None)) -> pa.Array:
         return self.levels.take(self.codes[rows])
@@ -88,6 +107,10 @@ class Column:
         return np.asarray(pc.match_substring_regex(self.levels, pattern), bool) if found.any() else found
 
 
+def mark_typed(texts: pa.Array) -> pa.Array:
+    return pc.binary_replace_slice(texts, 0, 0, TYPED)
+
+
 def _seldom_repeat(cells: pa.ChunkedArray) -> bool:
     """Judged by the first two blocks."""
     if cells.num_chunks < 2 or 2 * len(first := cells.chunk(0).dictionary) < len(cells.chunk(0)):
@@ -107,6 +130,8 @@ class Table:
     """Where a row is in the file, such as "Line 7"."""
     headed: bool = True
     """False where the columns are named by their positions, and a header, if there is one, is the first row."""
+    independent_rows: bool = False
+    """True for the items of a batch, of which none may settle how another is read."""
 
     def refuse(self, column: Column, faulty_levels: pa.Array | Mask, fault: str, among: Mask | None = None) -> None:
         """Raises for the first row, of those in `among`, that holds a faulty level. The cell is not quoted."""
@@ -121,6 +146,11 @@ class Table:
         fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the column again as text."
         self.refuse(column, rounded, fault, rows)
 
+    def refuse_uncalculated(self, column: Column) -> None:
+        if column.name == UNCALCULATED:
+            raise UnreadableFileError(f"The header has a formula with no saved value. {RECALCULATE}")
+        self.refuse(column, pc.equal(column.levels, UNCALCULATED), f"has a formula with no saved value. {RECALCULATE}")
+
     def without_repeated_header(self) -> "Table":
         """Files that were joined have their header again further down. Those rows become blank."""
         columns = [*self.columns.values(), *self.others.values()]
@@ -129,8 +159,8 @@ class Table:
         again = np.logical_and.reduce([column.rows_where(pc.equal(column.levels, column.name)) for column in columns])
 
         def blanked(column: Column) -> Column:
-            levels = pa.concat_arrays([column.levels, pa.array([""])])
-            return Column(column.name, levels, np.where(again, len(column.levels), column.codes))
+            levels = pa.concat_arrays([column.marked(), pa.array([""])])
+            return Column.from_marked(column.name, levels, np.where(again, len(column.levels), column.codes))
 
         roles, others = ({key: blanked(c) for key, c in some.items()} for some in (self.columns, self.others))
         return replace(self, columns=roles, others=others)
@@ -162,7 +192,9 @@ class Table:
         order = pc.array_sort_indices(column.levels).to_numpy()
         order, index = order[column.levels_in(rows)[order]], np.zeros(len(order), np.int32)
         index[order] = np.arange(len(order))
-        return column.levels.take(order).to_pylist(), index[column.codes if rows.all() else column.codes[rows]]
+        codes = column.codes if rows.all() else column.codes[rows]
+        in_order = np.array_equal(order, np.arange(len(index)))  # as a matrix's are, which saves a copy of each cell
+        return column.levels.take(order).to_pylist(), np.require(codes, np.int32, "W") if in_order else index[codes]
 
 
 @dataclass(frozen=True)
@@ -176,13 +208,19 @@ class Role:
     lists: bool = False
     """Whether a cell of JSON or Parquet may be a list, which is then read as its JSON text."""
 
+    def without(self, folded: Collection[str]) -> Self:
+        """The same, but never one of these columns unless it was given."""
+        preferred, others = ([n for n in names if fold(n) not in folded] for names in (self.preferred, self.others))
+        return replace(self, preferred=preferred, others=others)
+
     def matches(self, header: Mapping[str, list[int]]) -> list[int]:
         """The positions of the best candidates, given each folded name's positions."""
-        choices = [[self.given]] if self.given is not None else [*([name] for name in self.preferred), self.others]
-        for names in choices:
-            if found := [position for name in names if name for position in header.get(fold(name), [])]:
-                return found
-        return []
+        if self.given is not None:
+            return header.get(fold(self.given), []) if self.given else []
+        for name in _folded(tuple(self.preferred)):
+            if name in header:
+                return header[name]
+        return [position for name in _folded(tuple(self.others)) for position in header.get(name, [])]
 
 
 @dataclass(frozen=True)
@@ -229,6 +267,11 @@ class Wanted:
             raise UnreadableFileError(f"More than one column is called `{twice[0]}`. Rename one, or exclude both.")
         return Found(names, found, others, [names[at] for at in sorted({*rest} - {*others})])
 
+    def refuse_given_names(self) -> None:
+        """For a format that names its own columns."""
+        if not isinstance(self.header, str):
+            raise UnreadableFileError("`columns` does not apply to JSON or Parquet, which name theirs. Leave it out.")
+
     def _absent(self, option: str, names: Sequence[str]) -> str:
         role = self.roles[option]
         # A row in which little is recognised may be data, which a message must not repeat.
@@ -270,6 +313,12 @@ class Found:
 def fold(name: str) -> str:
     """A column's name without letter case or spacing, so that `Learner ID` is `learner_id`."""
     return _SPACING.sub("", name.casefold()) or name.strip()
+
+
+@lru_cache(maxsize=256)
+def _folded(names: tuple[str, ...]) -> list[str]:
+    """Every single event is searched for the same hundred names."""
+    return [fold(name) for name in names if name]
 
 
 def _positions(names: Sequence[str]) -> dict[str, list[int]]:

@@ -91,7 +91,7 @@ def _as_counts(texts: pa.Array) -> Numbers:
     """The texts that count time, as numbers. NaN for dates, among them 20240301."""
     numbers = np.full(len(texts), np.nan)
     clockless = ~np.asarray(pc.match_substring(texts, ":"), bool)
-    numbers[clockless] = as_numbers(texts.filter(clockless))[0]
+    numbers[clockless] = as_numbers(texts.filter(clockless), each=True)[0]
     compact = (numbers >= 19e6) & ((numbers < 21e6) | (numbers >= 19e10))
     compact[compact.nonzero()] = np.asarray(pc.match_substring_regex(texts.filter(compact), _COMPACT), bool)
     if not compact[small := numbers < MOST_ORDER].all():  # a long order passes through such numbers

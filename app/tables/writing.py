@@ -24,7 +24,7 @@ MEDIA_TYPES = {
 def as_file(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
     """One file in pieces, from at least one table, all of one schema. Only a workbook holds them all at once."""
     if format == "xlsx":
-        from app.tables.workbooks import as_workbook  # openpyxl is slow to import
+        from app.tables.workbook_writing import as_workbook  # openpyxl is slow to import
 
         yield as_workbook(map(_without_lists, tables))
         return

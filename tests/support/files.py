@@ -6,6 +6,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
+from app.tables.queries import PredictionOptions, read_queries
+from app.tables.records import RecordFile, RecordOptions
 from app.tables.responses import ResponseFile, ResponseOptions
 
 
@@ -38,3 +40,11 @@ def workbook(**sheets):
 def parquet(**columns):
     pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
     return file.getvalue()
+
+
+def records(data, layout=None, **options):
+    return RecordFile.read(as_file(data), RecordOptions(**options), layout, max_bytes=10**7)
+
+
+def queries(data, settings=None, **options):
+    return read_queries(as_file(data), PredictionOptions(**options), settings or {}, 10**7)

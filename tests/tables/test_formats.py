@@ -101,6 +101,12 @@ def test_records_with_no_header_are_read_by_their_given_columns(top):
         records("hours,town,y,z")
 
 
+@pytest.mark.parametrize("data", [b'[{"x": 1, "label": 1}]', parquet(x=[1], label=[1])], ids=["json", "parquet"])
+def test_a_format_that_names_its_columns_refuses_other_names(data):
+    with pytest.raises(UnreadableFileError, match="`columns` does not apply"):
+        RecordFile.read(io.BytesIO(data), RecordOptions(columns="label,x"), None, max_bytes=9999)
+
+
 def test_a_written_workbook_keeps_text_as_text():
     ids = ["007", "=1+1", "#N/A", "Zoë\x01"]
     table = pa.table({"=id": ids, "x": [-1.5, None, 2, 0], "tags": [["a", "b"], [], [], ["c"]]})

@@ -80,6 +80,14 @@ def test_random_matrices_with_and_without_header_and_ids_read_back(seed):
         (WIDE + "Max points,1,1,1\n", {}, "Line 4: .* not a learner"),
         ("[{}]", {}, "no columns"),
         (WIDE, {"exclude": "q9"}, "`q9`, which the file lacks"),
+        (WIDE, {"keep": "q9"}, "`keep` names column `q9`"),
+        (WIDE, {"time": "sat_on"}, "no column `sat_on`"),
+        (WIDE, {"exercise": "q1"}, "`exercise` does not apply"),
+        (WIDE, {"correct": "q1"}, "`correct` does not apply"),
+        (WIDE, {"concept": "q1"}, "`concept` does not apply"),
+        ('[{"student": "a", "q1": 1}]', {"header": False}, "`header=false` does not apply"),
+        ("id,q1,q2\na,1,absent\nb,0,absent\nc,1,1\n", {}, "Line 2: column `q2` is neither"),
+        ("id,q1,timestamp\nz,1,soon\na,0,2024-03-01\n", {}, "Line 2: column `timestamp` is not a date"),
     ],
 )
 def test_an_ambiguous_matrix_names_the_option_that_settles_it(data, options, message):
@@ -96,6 +104,34 @@ def test_the_options_do_settle_it_and_a_wide_dataset_still_takes_events():
     assert rows_of(read('{"learner_id": "a", "exercise_id": "q1", "correct": 0}', remembered)) == [("a", "q1", False)]
     with pytest.raises(UnreadableFileError, match="layout=wide"):
         read(WIDE)
+
+
+@pytest.mark.parametrize("options", [{"exclude": "x"}, {"keep": "x"}, {"header": False}])
+def test_a_long_log_refuses_the_options_of_a_matrix(options):
+    with pytest.raises(UnreadableFileError, match=f"`{next(iter(options))}` does not apply"):
+        read("user,item,score,x\na,e,1,1\n", **options)
+
+
+@pytest.mark.parametrize("ids", ["student", "who"])
+def test_a_matrix_gives_each_answer_its_rows_time(ids):
+    text = f"sat_on,{ids},q2,q1\n1970-01-02 00:00,bo,1,\n1970-01-03,ana,0,1\n"
+    first = wide(text, time="sat_on")
+    for found in (first, read(text, first.options), wide(text.replace("sat_on", "Timestamp"))):
+        assert rows_of(found) == [("ana", "q2", False), ("ana", "q1", True), ("bo", "q2", True)]
+        assert ((found.time / 86_400e6).tolist(), found.stated.tolist()) == ([2, 2, 1], [False, False, True])
+    assert read(WIDE, first.options).time is None
+    assert read(text, first.options, time="", learner=ids).ignored_columns == ["sat_on"]
+    assert wide(text.replace("sat_on", "timestamp"), exclude="timestamp").time is None
+
+
+def test_a_matrix_with_many_scores_and_a_learner_twice(monkeypatch):
+    monkeypatch.setattr("app.tables.responses.BLOCK_ROWS", 7)
+    found = wide("id,q1,q2\n" + "".join(f"u{n % 150:03},{n},{n}.5\n" for n in range(200)), pass_mark=100)
+    assert (found.score[:4].tolist(), found.correct.sum(), found.repeated_attempts()) == (
+        [0, 0.5, 150, 150.5],
+        200,
+        100,
+    )
 
 
 def test_an_answer_that_is_repeated_for_each_skill_is_stored_once_and_in_order():

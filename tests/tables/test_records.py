@@ -44,6 +44,7 @@ def column(name, cells, **options):
         "birthyear",
         "Nationality",
         *("DoB", "D.O.B.", "Género", "Âge", "racetxt", "sexcode", "isfemale", "studentsex", "SEN"),
+        *("Alter", "edad", "Geburtsdatum", "date_de_naissance", "Estado civil", "geslacht"),
     ],
 )
 def test_protected_names_go(name):
@@ -52,7 +53,20 @@ def test_protected_names_go(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["page_views", "wage", "trace_id", "language", "average", "message", "usage", "Essex", "agent", "grace", "country"],
+    [
+        "page_views",
+        "wage",
+        "trace_id",
+        "language",
+        "average",
+        "message",
+        "usage",
+        "Essex",
+        "agent",
+        "grace",
+        "country",
+        "Walter",
+    ],
 )
 def test_innocent_names_stay(name):
     assert not is_protected(name)

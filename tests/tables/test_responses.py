@@ -20,7 +20,8 @@ ROWS = [("Ibáñez", "007", True), ("NA", "7", False)]
     "data",
     [
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-32"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\n", "\r\n"),
@@ -84,7 +85,10 @@ def test_random_tables_in_random_dialects_read_back(rows, separator, line_end, q
         (b"PK\x03\x04....", "no xlsx workbook"),
         (CLEAN + "#N/A,b,1\n", "Line 4: .* placeholder"),
         (f"{HEADER}\n1.0,e,1\n2.0,e,1\n3.0,e,0\n", "ends in .0"),
-        (CLEAN.encode() + "José,e,1\n".encode("cp1252"), "Line 2 is UTF-8 and another line is not"),
+        (CLEAN.encode() + "José,e,1\n".encode("cp1252"), "Line 4 is not UTF-8.*`encoding="),
+        (CLEAN.encode("cp1252"), "Line 2 is not UTF-8"),
+        (f"{HEADER}\ra,e,1\rŁukasz,e,1\r".encode("cp1250"), "Line 3 is not UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "Line 3 is not UTF-16"),
         ("Who,Task,Result,Sex\nuser,q1,correct,F\n", "^There is no column `learner_id`. The file needs a header"),
         (f"{HEADER},timestamp\na,e,1,24-03-01\n", "could start with its year"),
         (f"{HEADER},timestamp\na,e,1,1.70929E+12\n", "rounded"),
@@ -105,6 +109,11 @@ def test_a_fault_is_named_with_its_line(data, message):
 
 def test_another_encoding_can_be_named():
     assert rows_of(read(f"{HEADER}\nЖ,e,1\n".encode("cp1251"), encoding="cp1251")) == [("Ж", "e", True)]
+    assert read(f"{HEADER}\nŁukasz,e,1\n".encode("cp1250"), encoding="windows-1250").learner_ids == ["Łukasz"]
+    assert rows_of(read(CLEAN.encode("utf-8-sig"), encoding="cp1252")) == ROWS
+    for encoding, message in (("ascii", "Line 2 is not ASCII"), ("ansi-ish", "names no encoding")):
+        with pytest.raises(UnreadableFileError, match=message):
+            read(CLEAN, encoding=encoding)
 
 
 def test_a_pass_mark_belongs_to_its_column():

@@ -1,6 +1,7 @@
 """Predictions for records."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from app.problems import InvalidRequestError, UnreadableFileError
@@ -18,7 +19,7 @@ def predict_records(loaded: Loaded, records: Sequence[Mapping[str, Any]]) -> Pre
     if not records:
         return answer
     try:
-        table = from_objects(records, features_wanted(list(scorer.model.columns)))
+        table = replace(from_objects(records, features_wanted(list(scorer.model.columns))), independent_rows=True)
         found = scorer.predict(core_table(read_features(table, scorer.model.columns)))
     except UnreadableFileError as error:
         raise InvalidRequestError(f"In `records`: {error}") from None
