@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import IO, Annotated, Self
 
@@ -22,6 +23,7 @@ from app.tables.table import MAX_ID_LENGTH, Mask, Table, Wanted
 Pairs = list[tuple[str, str]]
 
 _WHOLE = r"\d+(?:\.0)?"
+_CODE = re.compile(r"\d|^.{,3}$")
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)
 _JSON_LIST = re.compile(r'\[(".*")?\]', re.DOTALL)  # as a list in JSON or Parquet arrives, which needs no separator
 
@@ -78,9 +80,18 @@ def listed_pairs(table: Table, rows: Mask, separator: str | None = None) -> Pair
     indexes = pa.ListArray.from_arrays(lists.offsets, pc.index_in(lists.values, names))
     tagged = rows & column.rows_where(np.diff(lists.offsets) > 0)
     found = indexes.take(column.codes[tagged])
-    return _pairs(
-        table, tagged, pc.list_parent_indices(found).to_numpy(), found.flatten().to_numpy(), names.to_pylist()
-    )
+    row, concept, spellings = pc.list_parent_indices(found).to_numpy(), found.flatten().to_numpy(), names.to_pylist()
+    commonest = _commonest_spellings(spellings, np.bincount(concept, minlength=len(spellings)))
+    return _pairs(table, tagged, row, commonest[concept], spellings)
+
+
+def _commonest_spellings(names: list[str], counts: NDArray[np.intp]) -> NDArray[np.int32]:
+    """For each name, where its commonest spelling is: `Ratio` and `ratio.` are `ratio`. Codes stay as they are."""
+    keys = [
+        name if _CODE.search(name) else unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names
+    ]
+    commonest = {keys[at]: at for at in counts.argsort(kind="stable").tolist()}
+    return np.array([commonest[key] for key in keys], np.int32)
 
 
 def _pairs(

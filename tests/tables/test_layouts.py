@@ -121,7 +121,7 @@ def test_a_matrix_gives_each_answer_its_rows_time(ids):
         assert ((found.time / 86_400e6).tolist(), found.stated.tolist()) == ([2, 2, 1], [False, False, True])
     assert read(WIDE, first.options).time is None
     assert read(text, first.options, time="", learner=ids).ignored_columns == ["sat_on"]
-    assert wide(text.replace("sat_on", "timestamp"), exclude="timestamp").time is None
+    assert wide(text.replace("sat_on", "timestamp"), exclude="timestamp", learner=ids).time is None
 
 
 def test_a_matrix_with_many_scores_and_a_learner_twice(monkeypatch):
@@ -171,6 +171,12 @@ def q_matrix(data, **options):
 )
 def test_a_q_matrix_in_its_usual_forms(data):
     assert q_matrix(data) == [("1", "1"), ("2", "1"), ("2", "2")]
+
+
+def test_a_concepts_spellings_are_one_concept_unless_they_are_codes():
+    names = ["DÉCIMAUX", "décimaux", "décimaux", "de\u0301cimaux.", "A", "a", "kc1x", "kc1X"]
+    pairs = q_matrix("item,skill\n" + "".join(f"e{n},{name}\n" for n, name in enumerate(names)))
+    assert [concept for _, concept in pairs] == ["décimaux"] * 4 + names[4:]
 
 
 def test_a_concepts_name_is_split_only_where_that_is_sure():
