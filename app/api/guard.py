@@ -1,19 +1,16 @@
 """What every keyed route does before its body is read: check the key, and bound the body."""
 
-import json
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
+from app.api.bodies import BoundedRequest
 from app.api.state import state_of
-from app.problems import ForbiddenError, InvalidRequestError, ProblemError, TooLargeError
+from app.problems import ForbiddenError, ProblemError
 from app.services.access import Scope, caller
-from app.tables.objects import REQUEST_DECODER
-
-MAX_JSON_BYTES = 1 << 25
 
 
 def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:
@@ -33,35 +30,6 @@ async def admit(request: Request, wanted: list[Scope]) -> None:
     if holder.scopes.isdisjoint(wanted):
         raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
     caller.set(holder)
-
-
-class BoundedRequest(Request):
-    limit = MAX_JSON_BYTES
-
-    async def stream(self) -> AsyncGenerator[bytes, None]:
-        size = 0
-        self._check(int(self.headers.get("content-length", 0)))
-        async for chunk in super().stream():
-            self._check(size := size + len(chunk))
-            yield chunk
-
-    async def json(self) -> Any:
-        if not (body := await self.body()):
-            raise InvalidRequestError("The body is empty, and JSON is required.")
-        try:
-            return REQUEST_DECODER.decode(body.decode("utf-8-sig"))
-        except json.JSONDecodeError as error:
-            raise InvalidRequestError(
-                f"The body is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}."
-            ) from None
-        except (ValueError, RecursionError):
-            raise InvalidRequestError(
-                "The body is not UTF-8, or is nested or numbered past all use. Send plain JSON."
-            ) from None
-
-    def _check(self, size: int) -> None:
-        if size > self.limit:
-            raise TooLargeError(f"The body is over this call's limit of {self.limit:,} bytes. Send it in parts.")
 
 
 class GuardedRoute(APIRoute):

@@ -10,7 +10,8 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.types import Receive, Scope, Send
 
-from app.api.guard import BoundedRequest, admit, scopes_of
+from app.api.bodies import BoundedRequest
+from app.api.guard import admit, scopes_of
 from app.api.problems import HANDLED, answer_error
 
 
@@ -20,7 +21,7 @@ class ShortCut:
         self.app, self.route, self.body, self.wanted = app, route, body, scopes_of(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != self.route.path or scope["method"] != "POST":
+        if scope.get("method") != "POST" or scope["path"] != scope["root_path"] + self.route.path:
             await self.app(scope, receive, send)
             return
         scope["app"], scope["route"] = self.app, self.route

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
+from app.services.lists import BoundedList
 from app.services.names import Name
 from app.services.paging import MAX_ID
 
@@ -53,7 +54,7 @@ class FairOptions(Options):
     method: Literal[ResponseMethod, RecordMethod] | None = Field(
         None, description="By default `fairwisa` for responses and `fairint` for records."
     )
-    without: list[Part] = Field([], max_length=4, description="Records: the parts of FairInt to switch off.")
+    without: BoundedList[Part] = Field([], max_length=4, description="Records: the parts of FairInt to switch off.")
     alpha: float | None = Field(None, ge=0, le=1000, description="The weight of L_fair. It is chosen if not given.")
     max_relative_auc_loss: float | None = Field(
         None,

@@ -17,6 +17,7 @@ from pydantic_core import core_schema as core
 from typing_extensions import TypedDict
 
 from app.core.cognitive.recommendation import DEFAULT_TARGET
+from app.services.lists import BoundedList
 from app.tables.table import MAX_ID_LENGTH, NO_NUL
 
 MAX_BATCH = 10_000
@@ -61,7 +62,7 @@ class Learner(Request):
     """Either field is enough. The evidence is all that is logged for the learner, and then `responses`."""
 
     learner_id: Id | None = None
-    responses: list[InlineResponse] | None = Field(None, max_length=MAX_RESPONSES)
+    responses: BoundedList[InlineResponse] | None = Field(None, max_length=MAX_RESPONSES)
     as_of: datetime | None = Field(
         None, description="Leaves out what was logged for a later time. UTC if it has no zone."
     )
@@ -74,7 +75,7 @@ class Learner(Request):
 
 
 Concepts = Annotated[
-    list[Id] | None,
+    BoundedList[Id] | None,
     Field(max_length=MAX_RESPONSES, description="The concepts to report, in this order. All if not given."),
 ]
 
@@ -86,7 +87,7 @@ class DiagnoseRequest(Learner):
 
 class BatchRequest(Request):
     model: Reference
-    learners: list[Learner] = Field(max_length=MAX_BATCH)
+    learners: BoundedList[Learner] = Field(max_length=MAX_BATCH)
     concepts: Concepts = None
 
 
@@ -94,8 +95,10 @@ class RecommendRequest(Learner):
     model: Reference
     count: int = Field(5, ge=1, le=1000, description="The most exercises to give.")
     target_probability: float = Field(DEFAULT_TARGET, gt=0, lt=1, description="The chance of success to aim for.")
-    concepts: list[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only exercises of these concepts.")
-    exercises: list[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only these exercises.")
+    concepts: BoundedList[Id] | None = Field(
+        None, max_length=MAX_RESPONSES, description="Only exercises of these concepts."
+    )
+    exercises: BoundedList[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only these exercises.")
 
 
 @with_config(_CONFIG)
@@ -108,8 +111,8 @@ class PredictRequest(Request):
     """`pairs` for a model of responses, or `records` for a model of records."""
 
     model: Reference
-    pairs: list[Pair] | None = Field(None, max_length=MAX_BATCH)
-    records: list[dict[str, Any]] | None = Field(
+    pairs: BoundedList[Pair] | None = Field(None, max_length=MAX_BATCH)
+    records: BoundedList[dict[str, Any]] | None = Field(
         None, max_length=MAX_BATCH, description="Each has every feature of the model, as null where there is no value."
     )
 

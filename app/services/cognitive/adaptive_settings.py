@@ -12,6 +12,7 @@ from app.core.cognitive.adaptive.rules import Quota, Rules
 from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.scoring import Scorer
 from app.core.errors import UnsuitableDataError
+from app.services.lists import BoundedList
 from app.services.serving_requests import MAX_RESPONSES, Id, Request
 
 MAX_LENGTH = 1000
@@ -44,19 +45,19 @@ class AdaptiveSettings(Request):
         None, description="The ability that passes. Stops once the learner is above or below it with `confidence`."
     )
     confidence: float = Field(Rules.confidence, gt=0.5, lt=1, description="How sure a pass or a fail must be.")
-    concepts: list[Id] | None = Field(
+    concepts: BoundedList[Id] | None = Field(
         None,
         min_length=1,
         max_length=MAX_CONCEPTS,
         description="Measures these, and asks only their exercises. If not given, it measures overall ability.",
     )
-    quotas: list[ConceptQuota] = Field(
+    quotas: BoundedList[ConceptQuota] = Field(
         [], max_length=MAX_CONCEPTS, description="The least and the most exercises to ask from some concepts."
     )
-    allowed_exercises: list[Id] | None = Field(
+    allowed_exercises: BoundedList[Id] | None = Field(
         None, max_length=MAX_RESPONSES, description="Asks only these. If not given, any that is not suspect."
     )
-    excluded_exercises: list[Id] = Field([], max_length=MAX_RESPONSES, description="Never asks these.")
+    excluded_exercises: BoundedList[Id] = Field([], max_length=MAX_RESPONSES, description="Never asks these.")
     max_exposure: float | None = Field(
         None, gt=0, le=1, description="The largest share of candidates who may see any one exercise."
     )

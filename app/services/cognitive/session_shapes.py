@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from app.core.cognitive.adaptive.step import StopReason
 from app.services.cognitive.adaptive_settings import MAX_LENGTH, AdaptiveSettings
 from app.services.cognitive.diagnoses import Diagnosis
+from app.services.lists import BoundedList
 from app.services.serving_requests import Correct, Id, Reference, Request
 
 
@@ -35,7 +36,9 @@ class Answered(Request):
 
 class NextRequest(AdaptiveSettings):
     model: Reference
-    responses: list[Answered] = Field([], max_length=MAX_LENGTH, description="The test's answers so far, in order.")
+    responses: BoundedList[Answered] = Field(
+        [], max_length=MAX_LENGTH, description="The test's answers so far, in order."
+    )
     seed: int | None = Field(None, ge=0, lt=2**63, description="For `max_exposure`: one for each candidate's test.")
 
 
