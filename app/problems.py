@@ -77,6 +77,10 @@ class UnavailableError(ProblemError):
     status, slug, title = 503, "unavailable", "The database cannot be used"
 
 
+class StorageFullError(ProblemError):
+    status, slug, title = 507, "storage-full", "A disk is full"
+
+
 def for_commands(message: str) -> str:
     """With the API's options spelled as the commands take them: `pass_mark=5` is `--pass-mark 5`."""
 

@@ -12,6 +12,7 @@ from app import logs
 from app.core.errors import NoDeviceError, UnsuitableDataError
 from app.problems import ProblemError, for_commands, printable
 from app.settings import Settings, SetupError
+from app.storage.faults import write_fault
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own app.py or worker.py shadows nothing
 
@@ -31,6 +32,8 @@ def running() -> Iterator[Settings]:
     except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:
         sys.exit(f"fairdiag: {printable(for_commands(str(error)))}")
     except OperationalError as error:
+        if fault := write_fault(error):
+            sys.exit(f"fairdiag: {fault}")
         sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{error.orig}")
     except KeyboardInterrupt:
         sys.exit(130)

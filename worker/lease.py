@@ -2,20 +2,27 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Self
 
-from sqlalchemy import Connection, RowMapping, func, update
+from sqlalchemy import Connection, RowMapping, func, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.background import in_background
 from app.storage.database import Database
-from app.storage.schema import jobs, now
+from app.storage.schema import ACTIVE, jobs, now
 
 HEARTBEAT_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
+
+
+def queued_jobs(database: Database) -> Sequence[int]:
+    """Those that can be claimed, the oldest first."""
+    with database.read() as connection:
+        return connection.scalars(select(jobs.c.id).where(ACTIVE, jobs.c.status == "queued").order_by(jobs.c.id)).all()
 
 
 class LeaseLostError(Exception):

@@ -14,10 +14,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from app.background import settle
 from app.core.devices import choose_device
 from app.services import workers
-from app.services.queue import RUN_JOB, make_celery
+from app.services.queue import RUN_JOB, Queue, make_celery
+from app.services.reconciler import ANNOUNCE_AGAIN
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import migrate
+from worker.lease import queued_jobs
 from worker.runner import run_job
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,9 @@ def work(settings: Settings, *, supervised: bool) -> None:
     signals.worker_ready.connect(lambda **_: logger.info("The worker is ready, on %s", device), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing the set-up
     threading.Thread(target=_report, args=(database, stopping), daemon=True).start()
+    if settings.broker_url is None and settings.database_url is not None:
+        (queue := Queue(settings)).prepare()
+        threading.Thread(target=_restock, args=(database, queue, stopping), daemon=True).start()
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     # The solo pool forks nothing, which CUDA needs, and torch already spreads one job over the cores.
@@ -54,6 +59,16 @@ def _report(database: Database, stopping: threading.Event) -> None:
         if not alive:
             return
         stopping.wait(workers.REPORT_SECONDS)
+
+
+def _restock(database: Database, queue: Queue, stopping: threading.Event) -> None:
+    """An embedded broker is a file, which no server fills if this worker has another home or machine."""
+    while True:
+        queue.probe()
+        with suppress(SQLAlchemyError):
+            queue.restock(queued_jobs(database))
+        if stopping.wait(ANNOUNCE_AGAIN.total_seconds()):
+            return
 
 
 def _stop_with_parent() -> None:

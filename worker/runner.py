@@ -9,13 +9,16 @@ import torch
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from app.core.errors import UnsuitableDataError
-from app.problems import ProblemError
+from app.problems import ProblemError, StorageFullError
 from app.services import jobs
 from app.services.access import caller
 from app.storage.database import Database
+from app.storage.faults import write_fault
 from app.storage.schema import now
 from worker.lease import Lease, LeaseLostError
 from worker.steps import Steps
+
+DATABASE_LOST = (OperationalError, InterfaceError, InternalError)
 
 logger = logging.getLogger(__name__)
 
@@ -46,12 +49,24 @@ def run_job(
             logger.info("Job %d was handed back", job_id)
         except LeaseLostError:
             logger.info("Job %d was cancelled, or queued again", job_id)
-        except (OperationalError, InterfaceError, InternalError):
-            logger.exception("Job %d lost the database, and will be queued again when its lease ends", job_id)
         except Exception as error:
-            expected = isinstance(error, UnsuitableDataError | ProblemError)
-            logger.error("Job %d failed: %s", job_id, _explain(error), exc_info=not expected)
-            lease.write(status="failed", error=_explain(error), finished_at=now())
+            if isinstance(fault := write_fault(error), StorageFullError):
+                _fail(lease, fault)
+            elif isinstance(error, DATABASE_LOST):
+                logger.exception("Job %d lost the database, and will be queued again when its lease ends", job_id)
+            else:
+                _fail(lease, error)
+
+
+def _fail(lease: Lease, error: Exception) -> None:
+    expected = isinstance(error, UnsuitableDataError | ProblemError)
+    logger.error("Job %d failed: %s", lease.job["id"], _explain(error), exc_info=not expected)
+    try:
+        lease.write(status="failed", error=_explain(error), finished_at=now())
+    except DATABASE_LOST:
+        logger.warning(
+            "That could not be recorded, so job %d will be queued again when its lease ends", lease.job["id"]
+        )
 
 
 def _explain(error: Exception) -> str:

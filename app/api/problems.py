@@ -21,6 +21,7 @@ from app.problems import (
     ProblemError,
     UnavailableError,
 )
+from app.storage.faults import write_fault
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 5
@@ -31,7 +32,9 @@ HANDLED = (
     HTTPException,
     ClientDisconnect,
     exc.OperationalError,
+    exc.InternalError,
     exc.TimeoutError,
+    OSError,
 )
 
 logger = logging.getLogger(__name__)
@@ -60,6 +63,9 @@ async def answer_error(request: Request, error: Exception) -> JSONResponse:
 
 
 def _as_problem(error: Exception) -> ProblemError:
+    if fault := write_fault(error):
+        logger.error("A request could not write: %s", error)
+        return fault
     match error:
         case ProblemError():
             return error
@@ -78,6 +84,8 @@ def _as_problem(error: Exception) -> ProblemError:
         case exc.OperationalError() | exc.TimeoutError():
             logger.warning("The database failed a request: %s", error)
             return UnavailableError("The database is down or too busy. Try again shortly.")
+        case exc.InternalError() | OSError():  # the server logs only the kinds that are not HANDLED
+            logger.error("A request failed", exc_info=error)
     return InternalError("This is a fault in fairdiag. The server's log has the details.")
 
 

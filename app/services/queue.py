@@ -12,9 +12,11 @@ from kombu.transport.sqlalchemy import Transport as SqlTransport
 from sqlalchemy import URL, column, delete, false, table
 
 from app.settings import Settings, SetupError
+from app.storage.requirements import check_writable
 
 RUN_JOB = "fairdiag.run_job"
 QUEUE = "fairdiag.training"
+EMBEDDED_FILE = "broker.db"
 VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
 
 logger = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ def make_celery(settings: Settings, *, timeout: float | None) -> Celery:
     """`timeout` bounds each wait on Redis. A worker, which waits for it however long it takes, gives None."""
     options: dict[str, object] = {}
     if settings.broker_url is None:
-        url = "sqla+" + URL.create("sqlite", database=str(settings.file("broker.db"))).render_as_string()
+        url = "sqla+" + URL.create("sqlite", database=str(settings.file(EMBEDDED_FILE))).render_as_string()
         SqlTransport.polling_interval = 0.05  # the transport passes an option of that name on to SQLAlchemy
     else:
         url = _redis_url(settings.broker_url.get_secret_value())
@@ -60,7 +62,7 @@ class Queue:
     """The sending side. A broker that is down delays jobs, and fails no request."""
 
     def __init__(self, settings: Settings) -> None:
-        self._celery = make_celery(settings, timeout=1)
+        self._settings, self._celery = settings, make_celery(settings, timeout=1)
         self._embedded = settings.broker_url is None
         self._lock = threading.Lock()
         self.reachable = True
@@ -100,6 +102,7 @@ class Queue:
     def prepare(self) -> None:
         """Makes the embedded broker's tables, so that the server and its worker do not race to."""
         if self._embedded:
+            check_writable(self._settings.file(EMBEDDED_FILE))
             with self._channel() as channel:
                 self._celery.amqp.queues[QUEUE](channel).declare()
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 
@@ -18,7 +18,7 @@ from app.settings import Settings, SetupError
 T = TypeVar("T")
 
 BUSY_SECONDS = 60
-POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 SQLITE_PRAGMAS = (
     "page_size = 16384",
     "journal_mode = WAL",
@@ -37,7 +37,7 @@ class Database:
         self.embedded = url.get_backend_name() == "sqlite"
         self.engine = create_engine(
             url,
-            connect_args={"timeout": BUSY_SECONDS} if self.embedded else POSTGRESQL_TIMEOUTS,
+            connect_args={"timeout": BUSY_SECONDS} if self.embedded else {},
             pool_pre_ping=not self.embedded,
             pool_size=10,
             max_overflow=10,
@@ -46,6 +46,7 @@ class Database:
         if self.embedded:
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
+            _watch(self.engine)
             event.listen(self.engine, "connect", partial(_prepare_postgresql, max(10, settings.lease_seconds)))
         self._reader = self.engine if self.embedded else self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
@@ -93,6 +94,15 @@ def _url(settings: Settings) -> URL:
         return url.set(drivername=driver[url.get_backend_name()])
     except (ArgumentError, KeyError, ValueError):
         raise SetupError("FAIRDIAG_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+
+
+def _watch(engine: Engine) -> None:
+    """Has a watchdog make the engine's connections."""
+    from app.storage.watchdog import Watchdog  # psycopg is slow to import, and the embedded store never needs it
+
+    _, parameters = engine.dialect.create_connect_args(engine.url)
+    watchdog = Watchdog({**POSTGRESQL_TIMEOUTS, **parameters, "client_encoding": "UTF8"})
+    event.listen(engine, "do_connect", lambda *_: watchdog.connect())
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

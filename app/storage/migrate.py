@@ -11,12 +11,14 @@ from sqlalchemy import Connection, func, select
 
 from app.settings import SetupError
 from app.storage.database import Database
+from app.storage.requirements import check_database
 
 _LOCK = 0x6661_6972  # any number that other users of the database are unlikely to lock
 
 
 def migrate(database: Database) -> None:
     """Safe to run from several processes at once: one does the work, in one transaction, and the others wait."""
+    check_database(database)
     with database.write() as connection:
         if not database.embedded:
             connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import psycopg
 import pytest
 
 from app.core.cognitive.simulation import simulate
@@ -16,7 +17,7 @@ from app.services.queue import Queue
 from app.settings import Settings
 from tests.support.cluster import COMPOSE, SECRETS, SERVICES, running_cluster
 from tests.support.servers import eventually
-from tests.support.service import ADMIN_KEY, problem, unique
+from tests.support.service import ADMIN_KEY, as_csv, problem, unique
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +145,36 @@ def test_nothing_acknowledged_is_lost_when_postgresql_crashes_in_mid_job(cluster
         cluster.postgres.start()
     assert api.diagnose("small", learner_id=learner)["response_count"] == 1
     ends_with_two_versions(api, job)
+
+
+def test_every_caller_gets_503_within_five_seconds_of_a_frozen_postgresql(cluster, api):
+    event = [{"learner_id": unique(), "exercise_id": "e01", "correct": 1}]
+    calls = [  # more than there are connections, threads, and places in a batch
+        ("GET", "/health/ready", None),
+        ("GET", "/datasets", None),
+        ("POST", "/diagnose", {"model": "small", "learner_id": "u01"}),
+        ("POST", "/datasets/small/responses", event),
+    ] * 24
+    with ThreadPoolExecutor(len(calls) + 1) as pool, cluster.postgres.frozen():
+        metrics = pool.submit(api.client.get, "/metrics", timeout=5)
+        for answer in pool.map(lambda call: api.client.request(*call[:2], json=call[2], timeout=5), calls):
+            problem(answer, 503, "database")
+        assert "fairdiag_database_up 0" in metrics.result().text
+    eventually(lambda: api.client.get("/health/ready").is_success, seconds=5)
+    ends_with_two_versions(api, submit(api))
+
+
+def test_a_job_and_a_call_say_when_the_disk_of_postgresql_is_full(cluster, api):
+    with psycopg.connect(cluster.database_url, autocommit=True) as connection:
+        connection.execute("CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+        for table in ("versions", "uploads"):
+            connection.execute(f"CREATE TRIGGER no_room BEFORE INSERT ON {table} EXECUTE FUNCTION no_room()")
+        try:
+            job = api.call("GET", f"/jobs/{submit(api)['id']}?wait=60")
+            answer = api.client.post("/datasets/small/responses", content=as_csv([("u", "e01", 1)]))
+        finally:
+            connection.execute("DROP FUNCTION no_room CASCADE")
+    assert (job["status"], job["attempt"], job["error"]) == ("failed", 1, problem(answer, 507, "disk is full"))
 
 
 def test_a_client_that_goes_in_mid_upload_leaves_nothing(api):

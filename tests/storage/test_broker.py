@@ -1,5 +1,6 @@
 """What the broker is left holding, and which brokers are trusted."""
 
+import threading
 from contextlib import nullcontext
 from datetime import timedelta
 
@@ -12,6 +13,7 @@ from app.services.reconciler import reconcile
 from app.settings import Settings, SetupError
 from app.storage.schema import jobs, now
 from tests.support.servers import running_redis, running_tls_redis
+from worker.main import _restock
 
 JOB = {"request": {}, "model": "m", "dataset": "d", "dataset_id": 1, "dataset_sequence": 1, "status": "queued"}
 
@@ -42,6 +44,16 @@ def test_the_broker_holds_one_message_for_each_waiting_job_however_long_they_wai
             connection.execute(update(jobs).where(jobs.c.id == 2).values(status="cancelled"))
         wait()
         assert taken(settings) == [1, 3]
+
+
+def test_a_worker_fills_an_embedded_broker_that_no_server_shares(database, settings):
+    with database.write() as connection:
+        connection.execute(
+            insert(jobs), [JOB | {"due_at": now(), "status": status} for status in ("running", "queued")]
+        )
+    (stopping := threading.Event()).set()
+    _restock(database, Queue(settings), stopping)
+    assert taken(settings) == [2]
 
 
 @pytest.fixture(scope="module")

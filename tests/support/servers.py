@@ -10,6 +10,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 import redis
@@ -54,10 +55,25 @@ class Postgres:
     def crash(self):
         self.run("pg_ctl", "stop", "-m", "immediate")
 
-    def new_database(self, name=None):
+    @contextmanager
+    def frozen(self):
+        server = psutil.Process(int(Path(self.folder, "data/postmaster.pid").read_text().split()[0]))
+        server.suspend()  # first, so that it starts no more
+        processes = [server, *server.children()]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def new_database(self, name=None, options=""):
         name = name or f"test_{uuid.uuid4().hex}"
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{self.url}/{name}"
 
 
