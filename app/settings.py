@@ -25,11 +25,19 @@ class Settings(BaseSettings):
     loaded_versions: int = Field(default=16, gt=0)
     log_format: Literal["auto", "json", "text"] = "auto"
     lease_seconds: float = Field(default=20, gt=0)
+    keep_alive_seconds: int = Field(default=125, gt=0)
+    stall_seconds: int = Field(default=30, gt=0)
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*/?$")
 
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @field_validator("root_path")
+    @classmethod
+    def _without_last_slash(cls, path: str) -> str:
+        return path.removesuffix("/")
 
     def file(self, name: str) -> Path:
         """A path under `home`, which is made, for its owner alone, if it is not there."""

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from app.api.monitoring import Observed, make_registry
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
+from app.api.proxies import RelativeRedirects, RootPath
 from app.api.routes import (
     contents,
     datasets,
@@ -65,6 +67,7 @@ def create_app(state: State) -> ASGIApp:
     # Requests are small and many, and the other cores are the worker's.
     torch.set_num_threads(1)
     threadpool_limits(1, "blas")
+    sys.set_int_max_str_digits(640)  # the least allowed. A number's time to parse grows as the square of its length
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -85,12 +88,15 @@ def create_app(state: State) -> ASGIApp:
     )
     app.state.fairdiag, app.state.metrics = state, make_registry(state)
     install_handlers(app)
+    app.add_middleware(RelativeRedirects)
     for module in MODULES:
         app.include_router(module.router)
     _complete(app.openapi())
     frequent = next(one for one in serving.router.routes if isinstance(one, APIRoute) and one.name == "diagnose")
     # Outside FastAPI's own middleware, so that it also sees the answer to an unhandled error.
-    return Observed(ShortCut(app, frequent, DiagnoseRequest), app.state.metrics)
+    observed = Observed(ShortCut(app, frequent, DiagnoseRequest), app.state.metrics)
+    prefix = state.settings.root_path
+    return RootPath(observed, prefix, ["/docs", *app.openapi()["paths"]]) if prefix else observed
 
 
 def _complete(document: dict[str, Any]) -> None:

@@ -7,9 +7,11 @@ import socket
 import threading
 from contextlib import ExitStack
 from types import FrameType
+from typing import cast
 
 import uvicorn
 
+from app.api.connections import TimedConnection
 from app.background import settle
 from app.cli.supervisor import supervised_worker
 from app.services import keys
@@ -47,18 +49,31 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
         if demo:
             threading.Thread(target=run_demo, args=(url, admin_key, key_in_shell), daemon=True).start()
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, ws="none", server_header=False, timeout_graceful_shutdown=20
+            app,
+            http=TimedConnection,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=settings.keep_alive_seconds,
+            timeout_graceful_shutdown=20,
         )
         settle()
         if not stop.is_set():
-            _Server(config, stop).run([listener])
+            _Server(config, stop, settings.stall_seconds).run([listener])
     logger.info("Stopped")
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, stop: threading.Event) -> None:
+    def __init__(self, config: uvicorn.Config, stop: threading.Event, stall_seconds: int) -> None:
         super().__init__(config)
-        self._stop = stop
+        self._stop, self._stall_seconds = stop, stall_seconds
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # uvicorn ticks ten times a second
+            for connection in list(self.server_state.connections):
+                cast(TimedConnection, connection).tick(self._stall_seconds)
+        return await super().on_tick(counter)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._stop.set()
