@@ -60,7 +60,8 @@ PRINTED = {
 
 def judge(model: Model, test: People) -> list[float]:
     served = Scorer(model).predict(test.records.table)
-    return test.judge(served.probability, served.predicted)
+    deciding = served.probability if served.fair_probability is None else served.fair_probability
+    return test.judge(deciding, served.predicted)
 
 
 def compare(folder: Path, names: Sequence[str], splits: int, parts: Sequence[str]) -> None:

@@ -7,7 +7,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-FORMAT = 1
+FORMAT = 2
+"""The newest that this release reads. 2 is that of a fair version for records."""
 _HEADER = "fairdiag.json"
 
 
@@ -15,14 +16,17 @@ class NewerFormatError(Exception):
     """The bytes are from a later release."""
 
 
-def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> bytes:
-    """One file that holds `header` and named sections of tensors."""
+def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]], *, format: int = 1) -> bytes:
+    """One file that holds `header` and named sections of tensors.
+
+    `format` is the oldest that can hold them, so that earlier releases go on reading all that they can.
+    """
     tensors = {
         f"{section}/{name}": tensor.detach().cpu().contiguous().clone()
         for section, named in sections.items()
         for name, tensor in named.items()
     }
-    text = json.dumps({"format": FORMAT, **header}, sort_keys=True).encode()
+    text = json.dumps({"format": format, **header}, sort_keys=True).encode()
     return safetensors.torch.save({**tensors, _HEADER: torch.frombuffer(bytearray(text), dtype=torch.uint8)})
 
 

@@ -65,8 +65,7 @@ def version_page(version: Document, pseudo_groups: Document | None, exercises: S
 def _sides(figures: Document) -> dict[str, Document]:
     if "base_held_out" not in figures:
         return {"This version": figures["held_out"]} if figures.get("held_out") else {}
-    names = {"Base version": "base_held_out", "Fair fields": "held_out", "Plain fields": "calibrated_held_out"}
-    return {name: figures[key] for name, key in names.items() if key in figures}
+    return {"Base version": figures["base_held_out"], "Fair fields": figures["held_out"]}
 
 
 def _trade_off(version: Document) -> list[Part]:
@@ -119,7 +118,7 @@ def _calibration(figures: Document, order: str) -> list[Part]:
         f"{errors[0]:+.1f} points for the lowest tenth by {order}, and by {errors[1]:+.1f} for the highest."
     )
     if fair:
-        said += " So a cut-off, such as help for everyone under 0.4, needs the plain fields, which are calibrated."
+        said += " So a cut-off, such as help for everyone under 0.4, needs the plain fields: the base version's."
     return [
         said,
         Curves(

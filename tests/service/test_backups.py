@@ -46,6 +46,16 @@ def holds(found, expected):
     return found == (pytest.approx(expected, abs=1e-4) if isinstance(expected, float) else expected)
 
 
+def answers_of(release):
+    """Up to 0.2.0, a fair version for records gave a `probability` of its own. It must now give its base version's."""
+    text = (release / "answers.json").read_text()
+    if release.name.startswith(("0.1.0", "0.2.0")):
+        own, base = (f'"fair_probability": 0.876439, "probability": {chance}' for chance in (0.888681, 0.883693))
+        assert text.count(own) == 2  # from the stored version, and from its bundle
+        text = text.replace(own, base)
+    return json.loads(text)
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_what_a_release_stored_opens_whole(release, tmp_path, request):
     store, url = gzip.decompress(next(release.glob("fairdiag.*.gz")).read_bytes()), None
@@ -57,6 +67,6 @@ def test_what_a_release_stored_opens_whole(release, tmp_path, request):
     with Service(tmp_path, database_url=url) as service:
         for bundle in sorted(release.glob("*.bundle")):
             service.call("POST", f"/models/{bundle.stem}-imported/versions", content=bundle.read_bytes())
-        for method, path, body, expected in json.loads((release / "answers.json").read_text()):
+        for method, path, body, expected in answers_of(release):
             assert holds(service.call(method, path, body), expected), (method, path, body)
         assert service.run_job("fair-train", model="maths", pseudo_groups=1)["live_version"] == 2

@@ -98,7 +98,7 @@ def test_a_bundle_trained_with_an_attribute_says_so_holds_none_and_serves(servic
     assert float(predicted[7]["fair_probability"]) == pytest.approx(served["fair_probability"], abs=1e-5)
 
 
-def test_a_damaged_or_foreign_bundle_is_refused(service, local_log, monkeypatch):
+def test_a_damaged_or_foreign_bundle_is_refused(service, local_log):
     name, bundle = unique(), (local_log[0] / "m.bundle").read_bytes()
     flipped = bytearray(bundle)
     flipped[-50] ^= 1
@@ -112,8 +112,8 @@ def test_a_damaged_or_foreign_bundle_is_refused(service, local_log, monkeypatch)
         foreign,
     ):
         problem(service.client.post(f"/models/{name}/versions", content=body), 422, "not a fairdiag bundle")
-    monkeypatch.setattr(bundles, "FORMAT", bundles.FORMAT + 1)
-    problem(service.client.post(f"/models/{name}/versions", content=bundles.pack({}, {})), 422, "newer release")
+    newer = bundles.pack({}, {}, format=bundles.FORMAT + 1)
+    problem(service.client.post(f"/models/{name}/versions", content=newer), 422, "newer release")
     problem(service.client.get(f"/models/{name}"), 404)
 
 

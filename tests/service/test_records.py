@@ -70,6 +70,11 @@ def test_the_fair_version_narrows_a_gap_that_it_never_saw(service, passing):
     assert all(b"never-store" not in path.read_bytes() for path in service.home.iterdir())
 
 
+def test_probability_is_the_base_versions(service, passing):
+    base, fair = (predict(service, f"{passing[0]}@{version}", NEW[:200])["predictions"] for version in (1, 2))
+    assert [one["probability"] for one in fair] == [one["probability"] for one in base]
+
+
 def test_groups_are_readable_and_the_version_names_its_proxies(service, passing):
     name, made = passing
     matrix = service.call("GET", f"/pseudo-groups/{made['pseudo_groups']}")

@@ -21,7 +21,7 @@ JudgedOn = Literal["held_out", "all_records"]
 
 
 def judges(train: Sample, test: Sample) -> tuple[Sample, JudgedOn]:
-    """The records that settle alpha and the calibration: the held-out ones if they are enough, and otherwise all."""
+    """The records that settle alpha: the held-out ones if they are enough, and otherwise all."""
     return (test, "held_out") if _rarer(test) >= LEAST_RARER else (train.joined(test), "all_records")
 
 

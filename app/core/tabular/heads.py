@@ -49,7 +49,9 @@ class Correction(nn.Module):
         return torch.cat(found, 1)
 
     def forward(self, network: Network, tokens: Tensor) -> Tensor:
-        return corrected(self.features(network, tokens), self.weight)
+        """(records, 2): the base log odds and the fair ones."""
+        features = self.features(network, tokens)
+        return torch.stack([features[:, 0], corrected(features, self.weight)], 1)
 
 
 def corrected(features: Tensor, weight: Tensor) -> Tensor:
@@ -70,4 +72,5 @@ class Published(nn.Module):
         return logit
 
     def forward(self, network: Network, tokens: Tensor) -> Tensor:
-        return self.classify(self.detector(tokens))
+        """(records, 2): the base log odds and the fair ones."""
+        return torch.stack([network(tokens), self.classify(self.detector(tokens))], 1)

@@ -12,7 +12,6 @@ from torch import Generator, Tensor, nn
 from app.core import bundles
 from app.core.devices import CPU
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.calibration import Calibration
 from app.core.tabular.embedding import Embedding
 from app.core.tabular.encoding import Encoder, Kind
 from app.core.tabular.heads import Correction, Detector, Published
@@ -28,7 +27,6 @@ class Fair:
     """What makes a version fair."""
 
     head: Correction | Published
-    calibration: Calibration
     threshold: float
     """The fair chance from which the decision is positive."""
 
@@ -72,7 +70,7 @@ class Model:
             "fair": _describe(self.fair.head) if self.fair else None,
         }
         sections = {name: module.state_dict() for name, module in self._modules().items()}
-        return bundles.pack({**header, "digest": digest(header, sections)}, sections)
+        return bundles.pack({**header, "digest": digest(header, sections)}, sections, format=2 if self.fair else 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -84,9 +82,8 @@ class Model:
             if header["digest"] != digest(header, sections):
                 raise ValueError("its checksum does not match")
             model = cls._outline(header)
+            sections.pop("calibration", None)  # format 1 has a map from fair chances to plain ones, which nothing uses
             _fill(model._modules(), sections)
-            if model.fair and (model.fair.calibration.knots.diff() < 0).any():
-                raise ValueError("its calibration does not rise")
         except (ValueError, OverflowError) as error:
             raise _refusal(str(error)) from error
         except (SafetensorError, LookupError, TypeError, AttributeError, RuntimeError) as error:
@@ -94,7 +91,7 @@ class Model:
         return model
 
     def _modules(self) -> dict[str, nn.Module]:
-        fair = {"fair": self.fair.head, "calibration": self.fair.calibration} if self.fair else {}
+        fair = {"fair": self.fair.head} if self.fair else {}
         return {"network": self.network, **fair}
 
     @classmethod
@@ -108,7 +105,7 @@ class Model:
         if header["fair"] is None:
             return cls(encoder, network, seed, share)
         head = _outline_head(header["fair"], encoder, published=bool(header["trained_with_attributes"]))
-        return cls(encoder, network, seed, share, Fair(head, Calibration(), threshold))
+        return cls(encoder, network, seed, share, Fair(head, threshold))
 
 
 def digest(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> str:

@@ -19,6 +19,7 @@ class Predictions:
     """One entry for each record, in the order given."""
 
     probability: NDArray[np.float64]
+    """The base network's, on a fair version too: fair chances have lost what it would take to calibrate them."""
     fair_probability: NDArray[np.float64] | None
     predicted: NDArray[np.bool_]
     unseen: dict[int, list[str]]
@@ -38,8 +39,13 @@ class Scorer:
         unseen: dict[int, list[str]] = {}
         for row, column in np.argwhere(tokens == encoder.starts + OTHER).tolist():
             unseen.setdefault(row, []).append(encoder.names[column])
-        logit = in_blocks(partial(fair.head, network) if fair else network, torch.from_numpy(tokens), progress)
-        chance = logit.double().sigmoid().numpy()
         if fair is None:
+            chance = _chance(in_blocks(network, torch.from_numpy(tokens), progress))
             return Predictions(chance, None, chance >= self.model.threshold, unseen)
-        return Predictions(fair.calibration(logit).sigmoid().numpy(), chance, chance >= fair.threshold, unseen)
+        logits = in_blocks(partial(fair.head, network), torch.from_numpy(tokens), progress)
+        chance, fair_chance = map(_chance, logits.unbind(1))
+        return Predictions(chance, fair_chance, fair_chance >= fair.threshold, unseen)
+
+
+def _chance(logit: torch.Tensor) -> NDArray[np.float64]:
+    return logit.double().sigmoid().numpy()

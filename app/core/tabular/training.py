@@ -17,7 +17,6 @@ from app.core.progress import Progress, ignore, part
 from app.core.tabular import gaps
 from app.core.tabular.backbones import BACKBONES
 from app.core.tabular.budget import JudgedOn, judges, settle_alpha
-from app.core.tabular.calibration import Calibration, holding_threshold
 from app.core.tabular.encoding import Encoder
 from app.core.tabular.fitting import Selection, select_network
 from app.core.tabular.gaps import Drivers, Gaps
@@ -33,6 +32,7 @@ from app.core.tabular.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, at
 from app.core.tabular.ranking import rank_groups
 from app.core.tabular.sample import Sample
 from app.core.tabular.table import Records
+from app.core.tabular.threshold import holding_threshold
 
 MOST_SAMPLED = 200_000
 """Groups are ranked and a correction is fitted on at most so many training records, which settles their few numbers."""
@@ -67,12 +67,11 @@ class FairTrained:
     model: Model
     choice: Choice
     judged_on: JudgedOn
-    """The records behind the trials in `choice`, and behind the calibration."""
+    """The records behind the trials in `choice`."""
     held_out: Figures
     """Of `fair_probability` and the decisions."""
-    calibrated_held_out: Figures
-    """Of `probability` and the decisions."""
     base_held_out: Figures
+    """Of `probability`, and of the base version's decisions."""
     drivers: Drivers
 
 
@@ -219,25 +218,18 @@ def _finish(
     choice: Choice,
     progress: Progress,
 ) -> FairTrained:
-    """Fits the threshold and the calibration, and judges the result on the held-out records."""
+    """Fits the threshold, and judges the result on the held-out records."""
     train, test = samples
-    network = _on(train.label.device, model)
-    fair_network = partial(head, network)
-    logit = in_blocks(fair_network, train.tokens, part(progress, 0, 0.5))
-    threshold = holding_threshold(logit, in_blocks(network, train.tokens, part(progress, 0.5, 0.7)))
-    # On its own training records a model looks surer than it is, and a calibration fitted there would be too.
-    sample, judged_on = judges(train, test)
-    before = in_blocks(network, test.tokens, part(progress, 0.7, 0.8))
-    after = in_blocks(fair_network, test.tokens, part(progress, 0.8, 1))
-    calibration = Calibration.fit(after if sample is test else in_blocks(fair_network, sample.tokens), sample.label)
+    both = partial(head, _on(train.label.device, model))
+    base_logit, logit = in_blocks(both, train.tokens, part(progress, 0, 0.8)).unbind(1)
+    threshold = holding_threshold(logit, base_logit)
+    before, after = in_blocks(both, test.tokens, part(progress, 0.8, 1)).unbind(1)
     proxies = gaps.attended(head.detector, train.tokens, heads, model.encoder.names)
-    calibrated_threshold = float(calibration(after.new_tensor([threshold]).logit(1e-7)).sigmoid())
     return FairTrained(
         choice=choice,
-        judged_on=judged_on,
+        judged_on=judges(train, test)[1],
         held_out=gaps.figures(test, after, before, threshold),
-        calibrated_held_out=gaps.figures(test, calibration(after), before, calibrated_threshold),
         base_held_out=gaps.figures(test, before, before),
         drivers=gaps.drivers(groups, test, gaps.measure(test, before), gaps.measure(test, after, threshold), proxies),
-        model=replace(model, fair=Fair(head.cpu(), calibration.cpu(), threshold)),
+        model=replace(model, fair=Fair(head.cpu(), threshold)),
     )

@@ -121,6 +121,6 @@ def _draft(base: Draft, options: FairOptions, made: training.FairTrained, **sett
         "threshold": made.model.threshold,
         "trained_with_attributes": made.model.trained_with_attributes,
     }
-    names = ("held_out", "calibrated_held_out", "base_held_out", "drivers")
+    names = ("held_out", "base_held_out", "drivers")
     figures = {name: asdict(getattr(made, name)) for name in names}
     return fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures)

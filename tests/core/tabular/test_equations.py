@@ -9,10 +9,10 @@ from torch.distributions import Normal, kl_divergence
 from app.core.tabular import constraints
 from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.calibration import Calibration, holding_threshold
 from app.core.tabular.descent import MOMENTUM, SQUARES, Descent
 from app.core.tabular.interactions import Interactions, Parts
 from app.core.tabular.layers import Dense
+from app.core.tabular.threshold import holding_threshold
 
 
 @pytest.fixture
@@ -112,17 +112,6 @@ def test_descent_is_torchs_adamw(random):
         (theirs(values) - 1).square().mean().backward()
         optimiser.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-def test_calibration_undoes_a_known_distortion(random):
-    true = 1.5 * torch.randn(30_000, generator=random)
-    label, distorted = torch.rand(30_000, generator=random) < true.sigmoid(), 0.4 * true + 0.7
-    assert (Calibration.fit(distorted, label)(distorted).sigmoid() - true.sigmoid()).abs().mean() < 0.01
-
-
-def test_calibration_rises_even_against_the_labels():
-    logit = torch.linspace(-4, 4, 500)
-    assert (Calibration.fit(logit, logit < 0)(logit).diff() > 0).all()
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)

@@ -77,8 +77,7 @@ def test_cut_flipped_and_foreign_bytes_are_refused(fair):
         (lambda header, sections: sections["network"]["output.bias"].fill_(torch.nan), "not finite"),
         (lambda header, sections: sections["fair"].update(weight=torch.zeros(3)), "shapes"),
         (lambda header, sections: sections["network"].update({"output.bias": torch.zeros(1).long()}), "shapes"),
-        (lambda header, sections: sections.pop("calibration"), "sections"),
-        (lambda header, sections: sections["calibration"]["knots"].neg_(), "calibration"),
+        (lambda header, sections: sections.pop("fair"), "sections"),
         (lambda header, sections: header["fields"].pop(), "column|shapes"),
         (lambda header, sections: header["fields"][0]["edges"].reverse(), "encoder"),
         (lambda header, sections: header["fair"]["columns"].append(99), "names a column"),
@@ -91,6 +90,10 @@ def test_a_bundle_that_is_wrong_under_a_right_checksum_is_refused(fair, change, 
     change(header, sections)
     with pytest.raises(ValueError, match=cause):
         Model.from_bytes(bundles.pack({**header, "digest": digest(header, sections)}, sections))
+
+
+def test_only_a_fair_version_needs_the_second_format(version):
+    assert bundles.unpack(version.model.to_bytes(), CPU)[0]["format"] == (2 if version.model.fair else 1)
 
 
 def test_a_newer_format_is_told_apart_from_damage(base):

@@ -22,6 +22,10 @@ def predict(trained, records):
     return Scorer(trained.model).predict(records.table)
 
 
+def deciding(served):
+    return served.probability if served.fair_probability is None else served.fair_probability
+
+
 def rate_gaps(label, predicted, member):
     """The gaps in the true and in the false positive rate."""
     inside, outside = (recall_score(label[rows], predicted[rows], average=None) for rows in (member, ~member))
@@ -85,7 +89,7 @@ def test_held_out_figures_are_those_of_what_is_served(version, past):
     test = held_out(version, past.records)
     served = predict(version, test)
     assert version.held_out.count == len(test)
-    assert version.held_out.auc == pytest.approx(roc_auc_score(test.label, served.probability), abs=1e-5)
+    assert version.held_out.auc == pytest.approx(roc_auc_score(test.label, deciding(served)), abs=1e-5)
     assert version.held_out.accuracy == pytest.approx((served.predicted == test.label).mean())
 
 
@@ -117,7 +121,7 @@ def test_the_hidden_gap_narrows_within_the_budget_at_the_base_rate(base, fair, p
         # A gap on these records has a standard error of about 0.01.
         assert odds_gap(trained, future) < odds_gap(base, future) - 0.1
         assert trained.held_out.auc >= 0.975 * base.held_out.auc
-        aucs = [roc_auc_score(future.records.label, served.probability) for served in (before, after)]
+        aucs = [roc_auc_score(future.records.label, deciding(served)) for served in (before, after)]
         assert aucs[1] >= 0.975 * aucs[0]
         assert after.predicted.mean() == pytest.approx(before.predicted.mean(), abs=0.01)
 
@@ -156,16 +160,14 @@ def test_a_tight_budget_binds_and_its_alpha_gives_the_same_version(base, past, g
     )
 
 
-def test_probability_is_calibrated_and_in_the_fair_order(fair, future):
-    served = predict(fair, future.records)
-    order = served.fair_probability.argsort()
-    assert (np.diff(served.probability[order]) >= 0).all()
-    assert (served.predicted == (served.fair_probability >= fair.model.threshold)).all()
-    errors = [
-        np.mean([abs(chance[rows].mean() - future.records.label[rows].mean()) for rows in np.array_split(order, 10)])
-        for chance in (served.probability, served.fair_probability)
-    ]
-    assert errors[0] < min(0.02, errors[1] / 2)
+def test_probability_is_the_base_versions_and_so_is_calibrated_within_groups(version, base, future):
+    served, label = predict(version, future.records), future.records.label
+    np.testing.assert_array_equal(served.probability, predict(base, future.records).probability)
+    assert (served.predicted == (deciding(served) >= version.model.threshold)).all()
+    deciles = np.array_split(served.probability.argsort(), 10)
+    assert np.mean([abs(served.probability[rows].mean() - label[rows].mean()) for rows in deciles]) < 0.02
+    for rows in membership([version.drivers.widest_before[0].group], future.records.table).T:
+        assert served.probability[rows].mean() == pytest.approx(label[rows].mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("part", [field.name for field in fields(Parts)])
