@@ -9,9 +9,11 @@ from torch import Tensor
 from app.core import metrics
 
 LEAST_OUTCOMES = 500
-MOST_UNKNOWN = 0.1
+MOST_UNKNOWN, LEAST_UNKNOWN = 0.1, 10
 MOST_CALIBRATION_ERROR = 0.03
 ITEM_GAP, ITEM_SIGNIFICANCE, MOST_IN_DRIFTED = 0.1, 4.0, 0.05
+ITEM_SKEW = (ITEM_SIGNIFICANCE**2 - 1) / 6
+"""Cornish and Fisher's term, in responses. Without it, one slip at an easy exercise is four standard errors."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,24 @@ class Drift:
     reasons: list[str]
 
 
-def measure(logit: Tensor, label: Tensor, *, unknown_share: float, exercise: Tensor | None = None) -> Drift:
-    """Every tensor is (outcomes,). `unknown_share` is that of exercises or categories which the version lacks."""
+def measure(
+    logit: Tensor,
+    label: Tensor,
+    *,
+    unknown_share: float,
+    rows: float = math.inf,
+    novel_share: float | None = None,
+    exercise: Tensor | None = None,
+) -> Drift:
+    """Every tensor is (outcomes,).
+
+    Of the new `rows`, `unknown_share` have an exercise or a category that the version lacks. Where it lacks some that
+    were there at training too, `novel_share` is the part that those do not explain.
+    """
     chance, count, reasons = logit.double().sigmoid(), len(label), []
-    if unknown_share > MOST_UNKNOWN:
-        reasons.append(f"{unknown_share:.0%} of the new rows have an exercise or a category that the version lacks.")
+    novel = unknown_share if novel_share is None else novel_share
+    if novel > MOST_UNKNOWN and novel * rows > LEAST_UNKNOWN - 0.5:
+        reasons.append(f"{novel:.0%} of the new rows have an exercise or a category that is new to the version.")
     if not count:
         return Drift(0, unknown_share, None, None, None, None, None, [], reasons)
     error, drifted = metrics.calibration_error(chance, label), []
@@ -43,7 +58,7 @@ def measure(logit: Tensor, label: Tensor, *, unknown_share: float, exercise: Ten
     if exercise is not None:
         counts, missed = exercise.bincount(), exercise.bincount(label.double() - chance).abs()
         off = (missed > ITEM_GAP * counts) & (
-            missed > ITEM_SIGNIFICANCE * exercise.bincount(chance * (1 - chance)).sqrt()
+            missed > ITEM_SIGNIFICANCE * exercise.bincount(chance * (1 - chance)).sqrt() + ITEM_SKEW
         )
         drifted = torch.nonzero(off).flatten().tolist()
         if (share := float(counts[off].sum()) / count) > MOST_IN_DRIFTED:

@@ -24,15 +24,18 @@ def draws(key: NDArray[np.int64], seed: int) -> NDArray[np.uint64]:
     return mixed(key.astype(np.uint64) * np.uint64(GOLDEN) + np.uint64((seed + 1) * 0xD1B54A32D192ED03 % 2**64))
 
 
+def is_held_out(records: Records, share: float, seed: int) -> NDArray[np.bool_]:
+    return draws(records.key, seed) < np.uint64(share * 2**64)
+
+
 def split(records: Records, share: float, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The training rows and the held-out rows, each in a random order that depends on the keys and the seed alone.
 
     So a record stays on its side whatever else is added or erased, and the first rows of a side are a fair sample.
     """
     _require_enough(records)
-    drawn = draws(records.key, seed)
-    order = drawn.argsort(kind="stable")
-    held_out = int((drawn < np.uint64(share * 2**64)).sum())
+    order = draws(records.key, seed).argsort(kind="stable")
+    held_out = int(is_held_out(records, share, seed).sum())
     train, test = order[held_out:], order[:held_out]
     if not len(test) or records.label[train].all() or not records.label[train].any():
         raise UnsuitableDataError(

@@ -15,6 +15,7 @@ from app.core.tabular.groups import Group, membership
 from app.core.tabular.holdout import require_records
 from app.core.tabular.interactions import METHODS, Parts
 from app.core.tabular.model import Model
+from app.core.tabular.novelty import Rarity
 from app.core.tabular.scoring import Scorer
 from app.core.tabular.table import Records
 from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, RecordBackbone, RecordMethod
@@ -70,6 +71,7 @@ class RecordTrainer(Trainer):
         figures = {
             "data": {"records": len(self.records), "positives": int(self.records.label.sum())},
             "held_out": asdict(made.held_out),
+            "rarity": asdict(Rarity.of(made.model, [self.records])),
             "backbone_trials": [asdict(trial) for trial in made.selection.candidates],
             "drivers": asdict(made.drivers),
         }
