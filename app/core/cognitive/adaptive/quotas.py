@@ -4,15 +4,23 @@ An exercise may count toward several quotas, so a greedy choice can leave no way
 the same quotas are one *kind*, and a test is completed by choosing how many of each kind to ask.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, LinearConstraint, milp
 
+from app.core.cognitive.adaptive.plans import Counts, Plan, Planner, Tally, UndecidedError
 from app.core.cognitive.adaptive.rules import Rules, membership
+from app.core.cognitive.backbones.base import Floats
 from app.core.cognitive.scoring import Scorer
 from app.core.errors import UnsuitableDataError
 
-Counts = NDArray[np.intp]
+MOVES_IN_A_TRY = 150  # to make room in the plan for one exercise
+MOVES_IN_A_STEP = 4500  # over all of its tries
+MOVES_IN_A_TEST = 16_000  # over the tries that succeed, which every later step goes through again
+FIRST_PLANS_KEPT = 32
 
 
 class Quotas:
@@ -24,11 +32,15 @@ class Quotas:
         if rules.quotas:
             packed = np.packbits(member, axis=1)
             _, first, self.kind = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-        self._member = member[first].astype(np.intp)  # (kinds, quotas)
+        self._member = member[first]  # (kinds, quotas)
+        self._tally = Tally(self._member)
         self._overlap = bool((self._member.sum(1) > 1).any())
         self._minimum = np.array([quota.minimum for quota in rules.quotas], np.intp)
         most = [rules.max_exercises if quota.maximum is None else quota.maximum for quota in rules.quotas]
         self._maximum = np.array(most, np.intp)
+        self._planner = self._planner_from(rules.min_exercises)
+        self._moves = min(MOVES_IN_A_TRY, MOVES_IN_A_TEST // rules.max_exercises)
+        self._first_plan = lru_cache(FIRST_PLANS_KEPT)(self._find_first_plan)
 
     def count(self, exercises: list[int] | NDArray[np.bool_]) -> Counts:
         """How many of some exercises are of each kind."""
@@ -36,13 +48,18 @@ class Quotas:
 
     def wanted(self, asked: Counts) -> NDArray[np.bool_]:
         """The kinds that count toward a minimum that is not yet met."""
-        kinds: NDArray[np.bool_] = self._member @ (asked @ self._member < self._minimum) > 0
-        return kinds
+        return self._toward_any(self._tally(asked) < self._minimum)
 
-    def allows(self, kind: int, asked: Counts, left: Counts) -> bool:
-        """Whether the test can be completed after one more exercise of a kind."""
-        one = np.arange(len(asked)) == kind
-        return self._longest(asked + one, left - one) >= self._rules.min_exercises
+    def best(self, worth: Floats, asked: list[int], left: NDArray[np.bool_]) -> int | None:
+        """The exercise of most worth after which the quotas can still be met. One of worth -inf is not asked."""
+        if not self._rules.quotas:
+            return best if worth[best := int(worth.argmax())] > -np.inf else None
+        full = self._toward_any(self._tally(self.count(asked)) >= self._maximum)
+        open_ = np.flatnonzero((worth > -np.inf) & ~full[self.kind])
+        ranked = open_[(-worth[open_]).argsort(kind="stable")]
+        leaders: list[int] = ranked[np.sort(np.unique(self.kind[ranked], return_index=True)[1])].tolist()
+        allows = (self._allowed_by_plan if self._overlap else self._allowed_by_count)(asked, self.count(left))
+        return next((exercise for exercise in leaders if allows(self.kind[exercise])), None)
 
     def check(self, pool: NDArray[np.bool_]) -> None:
         """Raises UnsuitableDataError where no test from `pool` meets the rules."""
@@ -54,36 +71,83 @@ class Quotas:
             )
         if not rules.quotas and rules.max_exposure is None:
             return
-        for place in np.flatnonzero((supply := left @ self._member) < self._minimum):
+        for place in np.flatnonzero((supply := self._tally(left)) < self._minimum):
             raise UnsuitableDataError(
                 f"`quotas[{place}]` needs {self._minimum[place]} exercises, and only {supply[place]} of its concept "
                 "can be asked. Lower its `minimum`, or allow more exercises."
             )
-        if (longest := self._longest(0 * left, left)) < max(rules.min_exercises, 1):
+        if not self._can_be_met(left):
             raise UnsuitableDataError(
                 f"No test of {rules.min_exercises} to {rules.max_exercises} exercises meets all the quotas. Lower "
                 "their minimums or `min_exercises`, or raise their maximums or `max_exercises`."
             )
-        cap = rules.max_exposure
-        if cap is not None and self._longest(0 * left, cap * left + 1e-9, whole=False) < longest:
+        if (cap := rules.max_exposure) is not None and (length := self._length_past_cap(left, cap)):
             raise UnsuitableDataError(
                 f"With `max_exposure` at {cap:g}, every exercise that a test asks needs {1 / cap:.3g} in the pool, in "
-                f"each quota too, and there are {size} for tests of {longest:.0f}. Raise `max_exposure`, lower "
+                f"each quota too, and there are {size} for tests that can reach {length}. Raise `max_exposure`, lower "
                 "`max_exercises` or the quotas, or allow more exercises."
             )
 
-    def _longest(self, asked: Counts, left: Counts | NDArray[np.float64], *, whole: bool = True) -> float:
-        """The length of the longest test that meets the quotas and starts with `asked`, or -1 if there is none."""
-        done, slots = asked @ self._member, self._rules.max_exercises - int(asked.sum())
-        need, room = np.maximum(self._minimum - done, 0), self._maximum - done
-        if (room < 0).any():
-            return -1
+    def _toward_any(self, quotas: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The kinds that count toward any of some quotas."""
+        return np.asarray(self._member[:, quotas].any(1))
+
+    def _can_be_met(self, left: Counts) -> bool:
+        if self._overlap:
+            return self._first_plan(left.tobytes()) is not None
+        return self._longest(0 * left, left) >= max(self._rules.min_exercises, 1)
+
+    def _length_past_cap(self, left: Counts, cap: float) -> int | None:
+        """A length that a test can reach, and that the pool cannot supply under the cap."""
+        supply = cap * left + 1e-9
         if not self._overlap:
-            supply = left @ self._member
-            if (need > supply).any() or need.sum() > slots:
-                return -1
-            return float(asked.sum() + min(slots, left.sum() - np.maximum(supply - room, 0).sum()))
-        ones = np.ones(len(left))
-        limits = LinearConstraint(np.vstack([self._member.T, ones]), np.append(need, 0), np.append(room, slots))
-        found = milp(-ones, integrality=np.full(len(left), int(whole)), bounds=Bounds(0, left), constraints=limits)
-        return -1 if found.fun is None else round(float(asked.sum() - found.fun), 5)
+            longest = self._longest(0 * left, left)
+            return int(longest) if self._longest(0 * left, supply) < longest else None
+        if (supplied := self._planner.longest_on_average(supply)) < 0:
+            return self._rules.max_exercises
+        if supplied < self._rules.max_exercises:
+            with suppress(UndecidedError):  # a length that is so hard to reach is not one that tests will have
+                return int(supplied) + 1 if self._planner_from(int(supplied) + 1).find(0 * left, left) else None
+        return None
+
+    def _allowed_by_count(self, asked: list[int], left: Counts) -> Callable[[int], bool]:
+        counts, kinds = self.count(asked), np.arange(len(left))
+        return lambda kind: self._longest(counts + (kinds == kind), left - (kinds == kind)) >= self._rules.min_exercises
+
+    def _longest(self, asked: Counts, left: Counts | NDArray[np.float64]) -> float:
+        """The length of the longest test that starts with `asked` and meets quotas that do not overlap, or else -1."""
+        done, slots = self._tally(asked), self._rules.max_exercises - int(asked.sum())
+        need, room, supply = np.maximum(self._minimum - done, 0), self._maximum - done, self._tally(left)
+        if (room < 0).any() or (need > supply).any() or need.sum() > slots:
+            return -1
+        return float(asked.sum() + min(slots, left.sum() - np.maximum(supply - room, 0).sum()))
+
+    def _allowed_by_plan(self, asked: list[int], left: Counts) -> Callable[[int], bool]:
+        """Once a step's moves are spent, only the plan's own kinds are allowed."""
+        plan, tries = self._plan(asked, left), iter(range(MOVES_IN_A_STEP // self._moves))
+
+        def allows(kind: int) -> bool:
+            if plan is None or (next(tries, None) is None and not plan.ahead[kind]):
+                return False
+            return self._planner.after(plan, kind, self._moves) is not None
+
+        return allows
+
+    def _plan(self, asked: list[int], left: Counts) -> Plan | None:
+        """A step keeps no state, so it goes through the moves of those before it, and gets the plan that they left."""
+        counts = self.count(asked)
+        plan = self._first_plan((counts + left).tobytes())
+        for kind in self.kind[asked].tolist():
+            if plan is None:
+                break
+            if (plan := self._planner.after(plan, kind, self._moves)) is None:  # the caller chose this exercise
+                return self._planner.find(counts, left)
+        return plan
+
+    def _find_first_plan(self, pool: bytes) -> Plan | None:
+        left = np.frombuffer(pool, np.intp)
+        return self._planner.find(0 * left, left)
+
+    def _planner_from(self, length: int) -> Planner:
+        member = np.column_stack([self._member, np.ones(len(self._member), bool)])
+        return Planner(member, np.append(self._minimum, length), np.append(self._maximum, self._rules.max_exercises))

@@ -99,7 +99,7 @@ class AdaptiveTest:
             reason = "max_exercises"
         if reason is not None:
             return Step(None, reason, ability, error, chance)
-        exercise = self._best(
+        exercise = self._quotas.best(
             np.where(open_, self._worth(reading, asked, seed or 0, position.usage), -np.inf), asked, left
         )
         return Step(exercise, "bank_exhausted" if exercise is None else None, ability, error, chance)
@@ -130,15 +130,6 @@ class AdaptiveTest:
             return worth
         load = load_without_counts(cap, seed, self._quotas.kind, self.pool) if usage is None else usage.load(cap, seed)
         return np.where(load < 1, worth, -load)
-
-    def _best(self, worth: Floats, asked: list[int], left: NDArray[np.bool_]) -> int | None:
-        """The exercise of most worth after which the quotas can still be met."""
-        quotas = self._quotas
-        while worth[best := int(worth.argmax())] > -np.inf:
-            if not self.rules.quotas or quotas.allows(quotas.kind[best], quotas.count(asked), quotas.count(left)):
-                return best
-            worth[quotas.kind == quotas.kind[best]] = -np.inf
-        return None
 
 
 def evidence_of(answers: Answers, history: Attempts | None = None) -> Attempts:
