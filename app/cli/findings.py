@@ -2,9 +2,10 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,25 +24,37 @@ PIPED_WIDTH = 200
 @contextmanager
 def showing(html: Path | None, *inputs: Path | None, as_json: bool) -> Iterator[Callable[[dict[str, Any], Page], None]]:
     """A page that cannot be written fails before the work, not after it."""
-    with replacing(html, *inputs) if html else nullcontext() as target:
+    with ExitStack() as writing:
+        target = html and writing.enter_context(replacing(html, *inputs))
 
         def show(document: dict[str, Any], page: Page) -> None:
             if target:
                 from app.reports.html import render  # matplotlib takes longer to load than most audits take
 
                 target.write_text(render(page), encoding="utf-8")
-            if as_json:
-                print(json.dumps(document, indent=2, allow_nan=False))
-            else:
-                _print(page)
+                writing.close()  # the page is in place before printing, which a reader such as `head` may cut short
+            try:
+                if as_json:
+                    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+                else:
+                    _print(page)
+            except BrokenPipeError:  # what is still buffered would fail again at exit, and change the status
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise
 
         yield show
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which here means bad input."""
+        raise BrokenPipeError
 
 
 def _print(page: Page) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a group's name may be outside the terminal's encoding
-    console = Console(highlight=False)
+    console = _Console(highlight=False)
     if not console.is_terminal:
         console.width = PIPED_WIDTH
     for answer in page.answers:
