@@ -47,6 +47,7 @@ def audit_files(
     }
     if options.max_gap is not None:
         document["gate"] = gate(document, options.max_gap, options.gate_on)
+        document["gate"]["skipped_columns"] = joined.account["skipped_columns"]
     return document
 
 

@@ -59,13 +59,16 @@ def audit(
 
     with running():
         from app.cli.auditing import audit_files
+        from app.cli.bars import note
         from app.cli.findings import showing
-        from app.reports.audit import audit_page
+        from app.reports.audit import audit_page, gate_answer
 
         base = given.pop("base", None)
         with showing(html, predictions, attributes, data, base, as_json=as_json) as show:
             found = audit_files(predictions, attributes, data, base, given)
             show(found, audit_page(found))
+        if as_json and "gate" in found and (verdict := gate_answer(found)).tone == "care":
+            note(f"{verdict.question} {verdict.text}")  # or a pipeline's log would show only that it passed
     if "gate" in found and not found["gate"]["passed"]:
         raise typer.Exit(GATE_FAILED)
 

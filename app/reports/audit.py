@@ -1,5 +1,6 @@
 """The report of `fairdiag audit`."""
 
+from app.reports.coverage import coverage_section, left_out, qualified
 from app.reports.page import (
     NO_RANKING_CHANGE,
     Answer,
@@ -44,9 +45,12 @@ LEAST_IN_BIN = 20
 def audit_page(found: Document) -> Page:
     """From the document that `--json` prints."""
     source, attributes = found["source"], found["attributes"]
-    answers = [_widest(attributes), _change(found) if "base" in found else _accuracy(found), _coverage(found)]
-    if "gate" in found:
-        answers[2:] = [_gate(found["gate"], answers[2].text)]
+    unjudged = left_out(attributes, found["join"]["skipped_columns"])
+    answers = [
+        qualified(_widest(attributes), unjudged),
+        _change(found) if "base" in found else _accuracy(found),
+        gate_answer(found) if "gate" in found else _coverage(found),
+    ]
     overview: list[Part] = [
         f"{MEANINGS} In brackets are 95% intervals, from {found['resamples']:,} resamples of people."
     ]
@@ -70,7 +74,8 @@ def audit_page(found: Document) -> Page:
     ]
     sections = [
         Section("Gaps between real groups", overview),
-        *(Section(name, _attribute(entry, found["least_group"])) for name, entry in attributes.items()),
+        coverage_section(attributes, found["people"], found["least_group"]),
+        *(Section(name, _attribute(entry)) for name, entry in attributes.items()),
         Section("Data", [*join_account(found["join"]), judged]),
         Section("What this does not show", limits),
     ]
@@ -89,7 +94,7 @@ def _error_rate_gaps(attributes: Document, key: str | None = None) -> list[tuple
 def _widest(attributes: Document) -> Answer:
     question, gaps = "Are groups treated alike?", _error_rate_gaps(attributes)
     if not gaps:
-        return Answer(question, "That cannot be judged: no attribute has two groups that are large enough.", "care")
+        return Answer(question, "That cannot be judged: no attribute has two groups with enough to go on.", "care")
     if not (clear := [gap for gap in gaps if gap[2]["significant"]]):
         most = 100 * max(gap["high"] for *_, gap in gaps)
         return Answer(
@@ -132,25 +137,32 @@ def _change(found: Document) -> Answer:
 
 
 def _coverage(found: Document) -> Answer:
-    small = sum(group["too_small"] for entry in found["attributes"].values() for group in entry["groups"])
     text = f"{found['join']['joined']:,} of the {found['people']:,} people have a row of attributes."
-    return Answer("Who is covered?", text + (f" Groups too small to judge: {small:,}." if small else ""))
+    fewest = min(entry["people"] for entry in found["attributes"].values())
+    if fewest < found["join"]["joined"]:
+        text += f" Only {fewest:,} have a value of the attribute that is least filled in."
+    return Answer("Who is covered?", text)
 
 
-def _gate(gate: Document, coverage: str) -> Answer:
-    question = f"Is every gap within {gate['max_gap']:g}?"
+def gate_answer(found: Document) -> Answer:
+    gate = found["gate"]
+    question, unjudged = (
+        f"Is every gap within {gate['max_gap']:g}?",
+        left_out(found["attributes"], gate["skipped_columns"]),
+    )
     what = {"value": "estimate", "low": "interval's low end", "high": "interval's high end"}[gate["on"]]
     if gate["passed"]:
-        return Answer(question, f"Yes, for EO and NEO on every attribute, going by each {what}. {coverage}", "good")
+        among = "among those who were judged" if unjudged else "on every attribute"
+        return qualified(Answer(question, f"Yes, for EO and NEO {among}, going by each {what}.", "good"), unjudged)
     failures = (
         f"{METRICS[one['metric']]} by {one['attribute']} "
         + ("cannot be judged" if one["gap"] is None else f"is {one['gap']:.4f}")
         for one in gate["failures"]
     )
-    return Answer(question, f"No, going by each {what}: {'; '.join(failures)}.", "bad")
+    return qualified(Answer(question, f"No, going by each {what}: {'; '.join(failures)}.", "bad"), unjudged)
 
 
-def _attribute(entry: Document, least_group: int) -> list[Part]:
+def _attribute(entry: Document) -> list[Part]:
     if "base" in entry:
         rows = [
             [title, interval(entry["base"][m]), interval(entry[m]), interval(entry["change"][m], "+.3f")]
@@ -166,8 +178,6 @@ def _attribute(entry: Document, least_group: int) -> list[Part]:
     judged = [group for group in entry["groups"] if not group["too_small"]]
     rows = [[group["name"], f"{group['people']:,}", *(number(group[key]) for key in GROUP_COLUMNS)] for group in judged]
     parts.append(Table("Groups", ["Group", "People", *GROUP_COLUMNS.values()], rows))
-    if small := [f"{group['name']} ({group['people']})" for group in entry["groups"] if group["too_small"]]:
-        parts.append(f"Too small to judge, with under {least_group} people, and in no gap above: {', '.join(small)}.")
     if curves := [
         _calibration(group) for group in sorted(judged, key=lambda group: -group["people"]) if group["calibration"]
     ]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.reports.audit import MEANINGS, METRICS
+from app.reports.coverage import coverage_section, left_out, qualified
 from app.reports.page import (
     NO_RANKING_CHANGE,
     UNDEFINED,
@@ -33,6 +34,7 @@ def compare_page(found: Document) -> Page:
     ]
     sections = [
         Section("Accuracy against gap", [*_trade_off(methods, found), *failed]),
+        coverage_section(found["attributes"], found["people"], found["least_group"], " in a split's test rows"),
         Section("By attribute", [MEANINGS, *(_by_attribute(name, methods) for name in base["attributes"])]),
         Section("The challenging test", _challenging(methods)),
         Section("Pseudo-groups and real groups", _agreement(found["pseudo_groups"])),
@@ -52,7 +54,9 @@ def compare_page(found: Document) -> Page:
         f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "
         f"random 80/20 splits ({len(found['seeds'])}), judged on true attributes: {', '.join(base['attributes'])}"
     )
-    return Page(f"Methods compared on {source['file']}", subtitle, _answers(methods, found["reference"]), sections)
+    first, *rest = _answers(methods, found["reference"])
+    answers = [qualified(first, left_out(found["attributes"], found["join"]["skipped_columns"])), *rest]
+    return Page(f"Methods compared on {source['file']}", subtitle, answers, sections)
 
 
 def _name(method: Document) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from app.core.audit import gaps
 from app.core.audit.accuracy import accuracy_of, auc_change
+from app.core.audit.coverage import not_judged
 from app.core.audit.exercises import Matched
 from app.core.audit.gaps import METRICS, Estimate
 from app.core.audit.inputs import UNKNOWN, Attribute, Judged, members
@@ -59,6 +60,8 @@ class Auditor:
             progress(done / len(attributes))
             sizes, large, rates = self.rates(attribute)
             entry = self._gaps(rates) | {"people": sum(sizes), "groups": self._groups(attribute, sizes, large, rates)}
+            entry["without_value"] = found["people"] - sum(sizes)
+            entry["not_judged"] = list(map(asdict, not_judged(attribute, sizes, large, rates)))
             if matched and len(large) > 1:
                 entry["exercises"] = _exercises(
                     matched, attribute, sorted(large, key=lambda x: -sizes[x]), exercise_ids
@@ -97,11 +100,22 @@ def _exercises(matched: Matched, attribute: Attribute, groups: list[int], exerci
 
 
 def gate(found: Document, limit: float, end: str) -> Document:
-    """Whether the `end` of every EO and NEO (`value`, `low` or `high`) is within `limit`. An undefined one is not."""
+    """Whether the `end` of every EO and NEO (`value`, `low` or `high`) is within `limit`, and who is in neither.
+
+    An undefined gap is not within it.
+    """
     failures = [
         {"attribute": name, "metric": metric, "gap": entry[metric][end]}
         for name, entry in found["attributes"].items()
         for metric in ("eo", "neo")
         if entry[metric][end] is None or entry[metric][end] > limit
     ]
-    return {"max_gap": limit, "on": end, "passed": not failures, "failures": failures}
+    attributes = found["attributes"].items()
+    return {
+        "max_gap": limit,
+        "on": end,
+        "passed": not failures,
+        "failures": failures,
+        "not_judged": [{"attribute": name, **group} for name, entry in attributes for group in entry["not_judged"]],
+        "without_value": {name: entry["without_value"] for name, entry in attributes if entry["without_value"]},
+    }

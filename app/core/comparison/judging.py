@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from app.core.audit import gaps
+from app.core.audit.coverage import NotJudged, not_judged
 from app.core.audit.inputs import UNKNOWN, Attribute, Floats, Indexes, Judged, Mask
 from app.core.audit.report import Auditor
 from app.core.comparison.bench import Bench
@@ -37,6 +38,12 @@ class Judge:
                 "No attribute has two groups that are large enough to judge in the fifth of the data that is held out. "
                 "Give attributes for more people, or use fewer bands."
             )
+
+    def not_judged(self, attribute: Attribute) -> list[NotJudged]:
+        """The same for every method, since it depends on the truth alone."""
+        bench = self.bench
+        auditor = Auditor(Judged(bench.test_person, bench.test_label, bench.test_label), bench.people, resamples=0)
+        return not_judged(attribute, *auditor.rates(attribute))
 
     def __call__(self, logits: Tensor) -> Point:
         bench, everything = self.bench, _chance(logits)

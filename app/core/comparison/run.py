@@ -1,13 +1,15 @@
 """A whole comparison, as plain data."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from app.core.audit.inputs import Attribute
+from app.core.audit.coverage import NotJudged
+from app.core.audit.inputs import UNKNOWN, Attribute
+from app.core.audit.report import LEAST_GROUP
 from app.core.comparison.bench import B, Informed, Method
 from app.core.comparison.curves import Reach, at_auc, averaged, trace
 from app.core.comparison.judging import Judge, Point, agreement
@@ -30,11 +32,14 @@ def compare(
     """Each method is also set against the curve of the one named `reference`, at its own AUC."""
     curves, swept = ([_Runs(one) for one in _for_each(listed, attributes)] for listed in (methods, sweeps))
     agreements, backbones, steps = defaultdict(list), [], len(curves) + len(swept) + 1
+    unjudged = {attribute.name: list[NotJudged]() for attribute in attributes}
     for round_, seed in enumerate(seeds):
         progress(round_ / len(seeds))
         bench = make_bench(seed)
         judge = Judge(bench, attributes)
         backbones.append(bench.backbone)
+        for attribute in attributes:
+            unjudged[attribute.name] += judge.not_judged(attribute)
         for done, runs in enumerate([*curves, *swept], start=1):
             progress((round_ + done / steps) / len(seeds))
             runs.add(bench, judge, (1 - bench.budget) * judge.base["auc"] if done <= len(curves) else 0)
@@ -46,12 +51,31 @@ def compare(
         "max_relative_auc_loss": bench.budget,
         "backbones": backbones,
         "reference": reference,
+        "people": bench.people,
+        "least_group": LEAST_GROUP,
+        "attributes": {attribute.name: _coverage(attribute, unjudged[attribute.name]) for attribute in attributes},
         "methods": [runs.summary(standard) for runs in curves],
         "sweeps": [runs.described() for runs in swept],
         "pseudo_groups": [
             rows[0]
             | {name: float(np.mean([row[name] for row in rows])) for name in ("accuracy", "chance", "association")}
             for rows in agreements.values()
+        ],
+    }
+
+
+def _coverage(attribute: Attribute, unjudged: Sequence[NotJudged]) -> Document:
+    """From every split's. People are counted in the whole of the data, where a group that a split lacks is small."""
+    known = attribute.codes[attribute.codes != UNKNOWN]
+    sizes = dict(zip(attribute.levels, np.bincount(known, minlength=len(attribute.levels)).tolist(), strict=True))
+    splits = Counter(
+        (one.group, "too_small" if sizes[one.group] and not one.people else one.reason) for one in unjudged
+    )
+    return {
+        "without_value": len(attribute.codes) - len(known),
+        "not_judged": [
+            {"group": group, "people": sizes[group], "reason": reason, "splits": count}
+            for (group, reason), count in splits.items()
         ],
     }
 
