@@ -1,5 +1,6 @@
 """Progress bars and notes. They go to standard error, and leave standard output to results."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -11,7 +12,14 @@ from app.problems import printable
 
 Start = Callable[[str], Progress]
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class _Notes(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, and lose the file that the command is making, as under `2>&1 | head`."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+_console = _Notes(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def note(text: str) -> None:

@@ -36,7 +36,7 @@ def measure(
     label: Tensor,
     *,
     unknown_share: float,
-    rows: float = math.inf,
+    rows: int,
     novel_share: float | None = None,
     exercise: Tensor | None = None,
 ) -> Drift:

@@ -37,9 +37,7 @@ def report(database: Database, loaded: Loaded) -> DriftReport:
         raise InvalidRequestError("This version has no dataset, so there is nothing new to judge it on. Name another.")
     seen, figures = version["lineage"]["dataset_sequence"] or 0, version["figures"]
     found = (of_records if loaded.kind == "records" else of_responses)(database, loaded, version["dataset_id"], seen)
-    then: dict[str, float | None] = next(
-        (figures[name] for name in ("calibrated_held_out", "base_held_out", "held_out") if name in figures), {}
-    )
+    then: dict[str, float | None] = figures.get("base_held_out") or figures.get("held_out") or {}
     return DriftReport(
         model=loaded.model,
         version=loaded.version,

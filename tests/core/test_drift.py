@@ -12,9 +12,8 @@ def test_a_handful_of_unknown_rows_is_no_reason_to_retrain():
 
 def test_one_slip_at_an_easy_exercise_is_no_drift_and_many_are():
     def drifted(slips):
-        found = drift.measure(
-            torch.full((slips,), 3.5), torch.zeros(slips).bool(), unknown_share=0, exercise=torch.zeros(slips).long()
-        )
+        logit, zeros = torch.full((slips,), 3.5), torch.zeros(slips)
+        found = drift.measure(logit, zeros.bool(), unknown_share=0, rows=slips, exercise=zeros.long())
         return found.drifted, bool(found.reasons)
 
     assert drifted(1) == drifted(2) == ([], False)
