@@ -59,7 +59,7 @@ TRAINING = {
 }
 READING = {
     "decimal": option(str, "point or comma, where 1,234 could be either.", FOR_READING),
-    "encoding": option(str, "Where it is not UTF-8, UTF-16 or Windows-1252.", FOR_READING),
+    "encoding": option(str, "Such as windows-1252, for text that is not UTF-8.", FOR_READING),
     "sheet": option(str, "Where several sheets of a workbook could be meant.", FOR_READING),
 }
 NO_HEADER = {"columns": option(str, "The columns' names, for a file with no header.", FOR_RECORDS)}
@@ -96,5 +96,6 @@ ATTRIBUTES = {
     "attribute": option(list[str], "Use only these columns. Repeat it, or use commas.", FOR_GROUPS),
     "bands": option(int, "How many bands a continuous attribute gets: 4.", FOR_GROUPS),
     "attribute_id": option(str, "The column of ids in the file of attributes. Empty to join by row.", FOR_GROUPS),
+    "attribute_encoding": option(str, "The encoding of the attributes, where it is not the other file's.", FOR_GROUPS),
     "attribute_sheet": option(str, "The sheet of attributes, where several could be meant.", FOR_GROUPS),
 }

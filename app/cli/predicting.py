@@ -14,7 +14,7 @@ from app.services import exports
 from app.services.bundles import read_bundle
 from app.services.cognitive.evidence import LocalLog
 from app.services.loaded import Loaded
-from app.tables.queries import PredictionOptions
+from app.tables.queries import PairOptions, PredictionOptions
 from app.tables.responses import ResponseOptions
 from app.tables.writing import as_file
 
@@ -39,7 +39,7 @@ def predicted_tables(loaded: Loaded, path: Path, given: dict[str, Any], progress
         with opened(path) as file:
             tables, ignored = exports.record_tables(loaded, file, options, MAX_BYTES, progress)
     else:
-        pairs, options = given.pop("pairs", None), take(dict(given), PredictionOptions)
+        pairs, options = given.pop("pairs", None), take(dict(given), PairOptions)
         reading = take(given, ResponseOptions)
         refuse_rest(given, "a response log")
         log, found = read_log(path, reading)

@@ -123,7 +123,8 @@ def pack(
     `arrays` are the exercise codes, outcomes, scores, times and `stated`, with one entry for each of `learner`.
     """
     order = None if (learner[1:] >= learner[:-1]).all() else learner.argsort(kind="stable")
-    starts = np.append(0, np.bincount(learner).cumsum())
+    # Not `bincount`, which would copy a large log's learners at eight bytes each.
+    starts = learner.searchsorted(np.arange(len(learner_ids) + 1, dtype=learner.dtype), sorter=order)
     first = 0
     while first < len(learner_ids):
         last = int(starts.searchsorted(starts[first] + BATCH_ATTEMPTS))

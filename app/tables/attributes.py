@@ -34,6 +34,7 @@ class AttributeOptions(BaseModel):
     bands: int = Field(4, ge=2, le=100)
     attribute_id: ColumnName | None = None  # empty to join by row
     attribute_sheet: ColumnName | None = None
+    attribute_encoding: Encoding = None
     decimal: Decimal = None
     encoding: Encoding = None
 
@@ -72,7 +73,8 @@ class AttributeTable:
             raise UnreadableFileError("--intersect takes two or more columns, with commas between: gender,language.")
         named = [*options.alone, *(name for names in options.crossings for name in names)]
         folded = {fold(name) for name in named}
-        source = open_source(file, FileOptions(encoding=options.encoding, sheet=options.attribute_sheet), max_bytes)
+        encoding = options.attribute_encoding or options.encoding
+        source = open_source(file, FileOptions(encoding=encoding, sheet=options.attribute_sheet), max_bytes)
         table = _table(source, options, named, id_column, by_row=by_row)
         columns, filled = {fold(name): column for name, column in table.others.items()}, ~table.blank_rows()
         if absent := [name for name in named if fold(name) not in columns]:

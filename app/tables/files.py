@@ -11,7 +11,7 @@ from typing import IO
 from app.problems import TooLargeError, UnreadableFileError
 from app.tables.delimited import read_delimited
 from app.tables.objects import from_objects, parse_json
-from app.tables.options import FileOptions
+from app.tables.options import FileOptions, refuse_unused
 from app.tables.parquet import read_parquet
 from app.tables.table import Table, Wanted
 
@@ -30,6 +30,8 @@ Source = Callable[[Wanted], Table]
 def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source:
     """CSV, TSV, xlsx, Parquet, a JSON array or JSON Lines, gzipped or not. The content tells which."""
     data = _unpacked(file, max_bytes)
+    if not data.startswith((ZIP, OLD_EXCEL)) and not options.shared:
+        refuse_unused(options, ["sheet"], "a file that is no workbook")
     if data.startswith(PARQUET):
         return partial(read_parquet, data, max_bytes)
     if data.startswith(ZIP):

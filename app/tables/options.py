@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,6 +21,8 @@ class FileOptions(BaseModel):
     """These describe one file, so no dataset remembers them."""
 
     model_config = ConfigDict(extra="forbid")
+    shared: ClassVar[bool] = False
+    """Whether they were given for another file too, so that this one may have no use for some."""
 
     encoding: Encoding = None
     sheet: ColumnName | None = Field(None, description="Needed only where several sheets of a workbook could be meant.")

@@ -9,9 +9,10 @@ from pydantic import Field, FiniteFloat
 
 from app.core.audit.inputs import Floats, Indexes, Judged, Mask
 from app.problems import UnreadableFileError
+from app.tables import maxima
 from app.tables.columns import CORRECT_NAMES, EXERCISE_NAMES, LEARNER_NAMES, usual
-from app.tables.features import categories, spelled_alike
 from app.tables.files import open_source
+from app.tables.labels import respelled
 from app.tables.numbers import Decimal, read_numbers
 from app.tables.options import ColumnName, FileOptions
 from app.tables.scores import read_scores
@@ -58,10 +59,12 @@ class Predictions:
             "truth": Role(TRUTH_NAMES, given=options.truth),
             "id": Role(ID_NAMES, given=options.id, required=False),
             "exercise": usual(EXERCISE_NAMES, options.exercise, required=False),
+            maxima.ROLE: maxima.MAXIMUM,
         }
         names = [options.probability] if options.probability else ["fair_probability", "probability"]
         wanted = Wanted(roles, lambda name: fold(name) in map(fold, [*names, "predicted"]), names[-1:])
         table = open_source(file, options, max_bytes)(wanted)
+        table = maxima.checked_against_maxima(table, "truth", options.pass_mark, options.decimal)
         truth, filled = table.columns["truth"], ~table.blank_rows()
         known = truth.rows_where(~truth.missing_levels())
         if not known.any():
@@ -128,10 +131,10 @@ def _chances(table: Table, column: Column, rows: Mask, decimal: Decimal) -> Floa
 
 def _yes(table: Table, column: Column, rows: Mask, positive: str | None) -> Mask:
     if positive is not None:
-        values, spelled = categories(column), spelled_alike(pc.utf8_trim_whitespace([positive]))[0]
-        if spelled in values.dictionary:
+        classes = respelled(column, [positive])
+        if (is_positive := classes.rows_where(pc.equal(classes.levels, positive))).any():
             table.refuse(column, column.missing_levels(), "is empty. Fill it in, or remove the row.", rows)
-            return np.asarray(pc.equal(values.filter(rows), spelled), bool)
+            return is_positive[rows]
         if column is table.columns["truth"]:
             raise UnreadableFileError(f"Column `{column.name}` never has the value of --positive. Check its spelling.")
     try:

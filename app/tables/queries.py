@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from pydantic import Field, FiniteFloat
 
+from app.problems import UnreadableFileError
 from app.tables import columns, maxima
 from app.tables.files import Source, open_source
 from app.tables.labels import respelled
@@ -23,6 +24,12 @@ class PredictionOptions(FileOptions):
     pass_mark: FiniteFloat | None = Field(None, description="Pairs: the least score that counts as right.")
     columns: Names = Field("", description="Records: the names of the columns, for a file with no header.")
     decimal: Decimal = None
+
+
+class PairOptions(PredictionOptions):
+    """For pairs that are read with the options of a log."""
+
+    shared = True
 
 
 def read_queries(file: IO[bytes], options: PredictionOptions, settings: Mapping[str, Any], max_bytes: int) -> Table:
@@ -44,10 +51,18 @@ def _records(source: Source, options: PredictionOptions, settings: Mapping[str, 
 
 def _pairs(source: Source, options: PredictionOptions) -> Table:
     refuse_unused(options, ["columns"], "pairs of learner and exercise")
+    truth = None if options.shared else options.correct
     roles = {
         "learner": columns.usual(columns.LEARNER_NAMES, options.learner),
         "exercise": columns.usual(columns.EXERCISE_NAMES, options.exercise),
-        "correct": columns.usual(columns.CORRECT_NAMES, None, options.correct, required=False),
+        "correct": columns.usual(columns.CORRECT_NAMES, truth, options.correct, required=False),
         maxima.ROLE: maxima.MAXIMUM,
     }
-    return maxima.checked_against_maxima(source(Wanted(roles)), "correct", options.pass_mark, options.decimal)
+    table = source(Wanted(roles))
+    scores = table.columns.get("correct")
+    if scores and options.correct and options.pass_mark is not None and fold(scores.name) != fold(options.correct):
+        raise UnreadableFileError(
+            f"The pass mark is for column `{options.correct}`, and the truth here is in `{scores.name}`. Give the "
+            "scores under the same name, or remove the column."
+        )
+    return maxima.checked_against_maxima(table, "correct", options.pass_mark, options.decimal)

@@ -2,7 +2,8 @@ import pytest
 
 from app.problems import UnreadableFileError
 from app.tables.labels import classes_of
-from tests.support.files import queries, records
+from app.tables.predictions import JudgingOptions, Predictions
+from tests.support.files import as_file, queries, records
 
 
 def table(*labels):
@@ -32,3 +33,9 @@ def test_a_dataset_or_a_version_that_remembers_spellings_as_classes():
     assert records(later, layout).label.tolist() == [True, True, True, False]
     truth = queries(later, layout.model_dump()).columns["label"]
     assert classes_of(truth).to_pylist() == ["pass", "pass", "pass", "fail"]
+
+
+def test_an_audit_takes_every_spelling_of_the_positive_class():
+    file = as_file("id,label,predicted\na,Pass,PASS\nb,pass,fail\nc,Fail,pass\n")
+    judged = Predictions.read(file, JudgingOptions(positive="pass"), max_bytes=999).judged
+    assert (judged.label.tolist(), judged.predicted.tolist()) == ([True, True, False], [True, False, True])

@@ -79,7 +79,8 @@ def packed(
     log: ResponseFile, codes: NDArray[np.int32], dataset_id: int, upload_id: int
 ) -> Iterator[list[tuple[Any, ...]]]:
     """Rows for `response_packs`. `codes` are those of the log's exercises."""
-    arrays = codes[log.exercise], log.correct, log.score, log.times_or_now(), log.stated
+    narrow = codes.astype(np.min_scalar_type(codes.max()))  # `pack` widens a batch at a time
+    arrays = narrow[log.exercise], log.correct, log.score, log.times_or_now(), log.stated
     return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, arrays)
 
 
