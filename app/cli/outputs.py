@@ -24,6 +24,7 @@ def replacing(path: Path, *inputs: Path | None) -> Iterator[Path]:
     if path.exists() and not path.is_file():  # a device or a pipe
         yield path
         return
+    path = path.resolve()  # a link stays, and what it names is replaced
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".fairdiag-") as folder:
         yield (draft := Path(folder, path.name))
         draft.replace(path)

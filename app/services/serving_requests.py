@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, NotRequired, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -19,6 +20,7 @@ from typing_extensions import TypedDict
 from app.core.cognitive.recommendation import DEFAULT_TARGET
 from app.services.lists import BoundedList
 from app.tables.table import MAX_ID_LENGTH, NO_NUL
+from app.tables.times import microseconds, too_late
 
 MAX_BATCH = 10_000
 MAX_RESPONSES = 100_000
@@ -45,13 +47,19 @@ Reference = Annotated[
 ]
 
 
+def _has_happened(moment: datetime) -> datetime:
+    if microseconds(moment) > too_late():
+        raise ValueError("it is more than a day in the future. Check its year, and the clock that wrote it")
+    return moment
+
+
 @with_config(_CONFIG)
 class InlineResponse(TypedDict):
     """A response that counts for this call, and is not stored."""
 
     exercise_id: Id
     correct: Correct
-    timestamp: NotRequired[datetime | None]
+    timestamp: NotRequired[Annotated[datetime, AfterValidator(_has_happened)] | None]
 
 
 class Request(BaseModel):

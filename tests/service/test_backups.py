@@ -70,3 +70,4 @@ def test_what_a_release_stored_opens_whole(release, tmp_path, request):
         for method, path, body, expected in answers_of(release):
             assert holds(service.call(method, path, body), expected), (method, path, body)
         assert service.run_job("fair-train", model="maths", pseudo_groups=1)["live_version"] == 2
+        problem(service.client.post("/models/maths/aliases/live/rollback"), 409)  # a job made that move

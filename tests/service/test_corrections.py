@@ -80,6 +80,12 @@ def test_a_second_attempt_counts_only_as_a_return_or_a_correction(log, counts_as
     assert counts_as(counted)
 
 
+def test_a_time_in_the_future_is_refused_inline_as_in_a_file(service, name):
+    (late,) = answers(("e01", 1, "2199-01-01T00:00:00Z"))
+    problem(service.client.post("/diagnose", json={"model": name, "responses": [late]}), 422, "timestamp", "future")
+    problem(service.client.post(f"/datasets/{name}/responses", json=[late | {"learner_id": "a"}]), 422, "future")
+
+
 def test_a_learner_who_is_named_again_in_a_batch_is_read_once(service, name, learner):
     service.call(
         "POST", f"/datasets/{name}/responses", content=as_csv((learner, f"e0{n % 9}", n % 2) for n in range(3000))
