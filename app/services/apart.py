@@ -16,6 +16,7 @@ from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar
 
 import pyarrow as pa
+from sqlalchemy.exc import StatementError
 
 from app.background import give_way, settle
 from app.problems import InternalError
@@ -115,6 +116,8 @@ def _store_next(pipe: Connection, settings: Settings) -> None:
             finally:
                 database.engine.dispose()
     except Exception as error:
+        if isinstance(error, StatementError):
+            error.params = None  # those of a blob cannot be pickled
         error.add_note(traceback.format_exc())  # a traceback is not pickled
         pipe.send(error)
     else:

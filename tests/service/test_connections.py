@@ -3,9 +3,10 @@
 import re
 import resource
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import psutil
 import pytest
@@ -166,7 +167,15 @@ def test_a_full_disk_is_named_and_loses_nothing(server):
         for body in ({"content": large}, {"files": {"file": large.encode()}}):
             answer = server.client.post("/datasets/d/responses", headers={"Connection": "keep-alive"}, **body)
             problem(answer, 507, "temporary folder", "full")
-        assert server.call("GET", "/datasets/d") == before
     finally:
         process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert server.call("GET", "/datasets/d") == before
     assert server.call("POST", "/datasets/d/responses", content=small)["rows"] == 50_000
+
+
+def test_the_database_failing_a_large_upload_is_not_taken_for_the_death_of_its_process(server):
+    with closing(sqlite3.connect(server.home / "fairdiag.db")) as store:
+        store.execute("CREATE TRIGGER broken BEFORE INSERT ON uploads BEGIN SELECT * FROM absent; END")
+        answer = server.client.post("/datasets/d/responses", content=as_csv([("u" * 100, "e", 1)] * 11_000))
+        store.execute("DROP TRIGGER broken")
+    problem(answer, 503, "database")
