@@ -4,20 +4,29 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from anyio import to_thread
 from fastapi import Request
 
+from app.api.state import state_of
 from app.problems import InvalidRequestError, TooLargeError
 from app.tables.objects import REQUEST_DECODER
 from app.tables.table import MAX_COLUMNS
 
 MAX_JSON_BYTES = 1 << 25
+LARGE_BYTES = 1 << 22
 MAX_BRACKETS = 2_000_000  # twice as many as the largest batch of responses has. Each costs 100 bytes to parse
 MAX_FIELDS = MAX_COLUMNS  # as a record may have. Pydantic builds an error for each that it does not know
 PLAIN_BYTES = 4 * MAX_FIELDS  # a body of no more is too short to pass either limit
 
 
 class BoundedRequest(Request):
+    """Calls with large JSON take turns, from its arrival to `end_turn`.
+
+    Together they would end no sooner, and would take gigabytes and hold up the small calls for seconds.
+    """
+
     limit = MAX_JSON_BYTES
+    _has_turn = False
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         size = 0
@@ -30,7 +39,11 @@ class BoundedRequest(Request):
         if not (body := await self.body()):
             raise InvalidRequestError("The body is empty, and JSON is required.")
         try:
-            return _parsed(body)
+            if len(body) <= LARGE_BYTES:
+                return _parsed(body)
+            await state_of(self).large_json.acquire()
+            self._has_turn = True
+            return await to_thread.run_sync(_parsed, body)
         except json.JSONDecodeError as error:
             raise InvalidRequestError(
                 f"The body is not JSON, at line {error.lineno}, column {error.colno}: {error.msg}."
@@ -39,6 +52,10 @@ class BoundedRequest(Request):
             raise InvalidRequestError(
                 "The body is not UTF-8, or is nested or numbered past all use. Send plain JSON."
             ) from None
+
+    def end_turn(self) -> None:
+        if self._has_turn:
+            state_of(self).large_json.release()
 
     def _check(self, size: int) -> None:
         if size > self.limit:

@@ -52,6 +52,8 @@ class GuardedRoute(APIRoute):
             except HTTPException as error:
                 # FastAPI wraps whatever is raised while it reads a body.
                 raise error.__cause__ if isinstance(error.__cause__, ProblemError) else error from None
+            finally:
+                bounded.end_turn()
 
         return guarded
 

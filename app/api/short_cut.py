@@ -4,6 +4,8 @@ FastAPI's middleware, routing and dependencies cost more than scoring a learner 
 application, which documents it and answers its other methods.
 """
 
+from typing import Any
+
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -27,14 +29,20 @@ class ShortCut:
         scope["app"], scope["route"] = self.app, self.route
         request = BoundedRequest(scope, receive)
         try:
-            await admit(request, self.wanted)
-            response = await self.route.endpoint(request, self._validated(await request.json()))
+            response = await self._answer(request)
         except Exception as error:
             await (await answer_error(request, error))(scope, receive, send)
             if not isinstance(error, HANDLED):
                 raise  # for the server to log
         else:
             await response(scope, receive, send)
+
+    async def _answer(self, request: BoundedRequest) -> Any:
+        try:
+            await admit(request, self.wanted)
+            return await self.route.endpoint(request, self._validated(await request.json()))
+        finally:
+            request.end_turn()
 
     def _validated(self, body: object) -> BaseModel:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from anyio import CapacityLimiter
+from anyio import CapacityLimiter, Lock
 from cachetools import TTLCache
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -37,6 +37,7 @@ class State:
         self.queue = Queue(settings)
         self.versions = LoadedVersions(database, settings.loaded_versions)
         self.large_work = CapacityLimiter(1)  # each large upload or comparison takes gigabytes
+        self.large_json = Lock()
         self.together, self.apart = Together(), Apart(settings)
         self.stopping = stopping  # once set, requests that wait for a job answer at once
         self._admin_digest = keys.digest(admin_key)

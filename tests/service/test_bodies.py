@@ -1,8 +1,10 @@
 """No body costs more to refuse than one of its size costs to serve."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from pydantic import TypeAdapter
 
-from app.api.bodies import MAX_BRACKETS, MAX_FIELDS
+from app.api.bodies import LARGE_BYTES, MAX_BRACKETS, MAX_FIELDS
 from app.api.factory import MODULES
 from tests.support.service import problem
 
@@ -42,3 +44,13 @@ def test_json_of_a_shape_that_no_call_takes_is_refused_unvalidated(service):
         problem(service.client.post(path, json={"responses": [wide]}), 422, "10,000 fields")
         problem(service.client.post(path, content="[" + "[]," * MAX_BRACKETS + "0]"), 422, "2,000,000")
         problem(service.client.post(path, content=f"[{'9' * 1000}]"), 422, "past all use")
+
+
+def test_a_large_body_passes_its_turn_on_however_it_ends(service, trained):
+    def status(call):
+        return service.client.post(call[0], content=call[1].ljust(LARGE_BYTES + 1), timeout=30).status_code
+
+    one, batch = (f'{{"model": "{trained}", "{field}": []}}' for field in ("responses", "learners"))
+    calls = [(path, body) for path in ("/diagnose", "/diagnose/batch") for body in ("{", one, batch)]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(status, calls)) == [422, 200, 422, 422, 422, 200]
