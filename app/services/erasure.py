@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 from app.services import audit_trail, pseudo_groups, registry
 from app.services.cognitive.recount import repeats_of
 from app.services.datasets import find_dataset
+from app.services.lists import BoundedList
 from app.services.serving_requests import MAX_BATCH, Id, Request
 from app.services.subjects import beside, of_model, with_ids
 from app.storage import learner_rows, record_chunks, schema
@@ -29,7 +30,7 @@ from app.storage.schema import (
 
 
 class ErasureRequest(Request):
-    ids: list[Id] = Field(min_length=1, max_length=MAX_BATCH, description="Of learners, or of records.")
+    ids: BoundedList[Id] = Field(min_length=1, max_length=MAX_BATCH, description="Of learners, or of records.")
 
 
 class Erased(BaseModel):

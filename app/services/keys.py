@@ -13,6 +13,7 @@ from sqlalchemy import Connection, delete, insert, select
 from app.problems import ConflictError, NotFoundError
 from app.services import access, audit_trail, idempotency
 from app.services.access import ALL_SCOPES, Caller, Scope
+from app.services.lists import BoundedList
 from app.services.names import Name
 from app.services.paging import Page, Paging, fetch_page
 from app.settings import Settings, SetupError
@@ -25,9 +26,11 @@ class KeyRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Name = Field(description="Who or what holds the key.")
-    scopes: list[Scope] = Field(min_length=1, max_length=len(ALL_SCOPES))
-    datasets: list[Name] | None = Field(None, max_length=1000, description="Only these, and versions trained on them.")
-    models: list[Name] | None = Field(
+    scopes: BoundedList[Scope] = Field(min_length=1, max_length=len(ALL_SCOPES))
+    datasets: BoundedList[Name] | None = Field(
+        None, max_length=1000, description="Only these, and versions trained on them."
+    )
+    models: BoundedList[Name] | None = Field(
         None, max_length=1000, description="Only these. Beside `datasets`, it also opens their imported versions."
     )
     expires_at: AwareDatetime | None = Field(None, lt=datetime(3000, 1, 1, tzinfo=UTC))

@@ -29,8 +29,8 @@ def reconcile(database: Database, queue: Queue) -> None:
     with database.write() as connection:
         died = update(jobs).where(due, jobs.c.status == "running").values(deaths=jobs.c.deaths + 1)
         error = (
-            f"The job's worker died {MOST_DEATHS} times. It may have run out of memory: check the worker's log and "
-            "limits, and submit the job again."
+            f"The job's worker died {MOST_DEATHS} times. It may have run out of memory, or lost the database: check "
+            "the worker's log and limits, and submit the job again."
         )
         last = died.where(jobs.c.deaths + 1 >= MOST_DEATHS)
         connection.execute(last.values(status="failed", error=error, finished_at=now()))

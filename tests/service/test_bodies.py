@@ -8,8 +8,6 @@ from app.api.bodies import LARGE_BYTES, MAX_BRACKETS, MAX_FIELDS
 from app.api.factory import MODULES
 from tests.support.service import problem
 
-PLAIN_LISTS = {"ErasureRequest.ids", "KeyRequest.scopes", "KeyRequest.datasets", "KeyRequest.models"}
-
 
 def lists_in(schema, owner="", field=""):
     """Each list of a core schema, under the name of its field."""
@@ -29,7 +27,7 @@ def test_every_list_in_every_body_has_a_limit_and_stops_at_its_first_bad_item():
     fields = [route.body_field for module in MODULES for route in module.router.routes if route.body_field]
     lists = [one for field in fields for one in lists_in(TypeAdapter(field.field_info.annotation).core_schema)]
     assert {"Learner.responses", "Pipeline.without"} <= {name for name, _ in lists}
-    assert {name for name, schema in lists if not (schema.get("fail_fast") and "max_length" in schema)} == PLAIN_LISTS
+    assert {name for name, schema in lists if not (schema.get("fail_fast") and "max_length" in schema)} == set()
 
 
 def test_a_batch_is_refused_at_its_first_bad_item(service):
