@@ -11,16 +11,16 @@ from app.core.cognitive.adaptive.candidates import replayed, simulated
 from app.core.cognitive.adaptive.rules import Rules
 from app.core.cognitive.adaptive.sittings import Outcome, sit
 from app.core.cognitive.adaptive.step import AdaptiveTest, evidence_of
-from app.core.cognitive.attempts import Attempts, Log
 from app.core.cognitive.backbones.registry import BACKBONES
-from app.core.cognitive.bank import bank_model
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.mastery import Diagnoses
-from app.core.cognitive.model import Model
-from app.core.cognitive.scale import Normal
-from app.core.cognitive.scoring import Scorer
-from app.core.cognitive.simulation import simulate
-from app.core.cognitive.training import pretrain
+from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.data.simulation import simulate
+from app.core.cognitive.linking.bank import bank_model
+from app.core.cognitive.linking.scale import Normal
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.pipeline import pretrain
+from app.core.cognitive.scoring.mastery import DiagnosisTable
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from benchmarks.common import arguments, print_machine, print_table, read_log, run_peer
 
 LENGTH = 20
@@ -39,12 +39,12 @@ def main() -> None:
     )
 
 
-def drawn_bank(size: int, prior: Normal, most_guessing: float = 0) -> tuple[Scorer, NDArray[np.float64]]:
+def drawn_bank(size: int, prior: Normal, most_guessing: float = 0) -> tuple[ResponseScorer, NDArray[np.float64]]:
     """With its slopes, difficulties and guessing, (exercises, 3)."""
     random = np.random.default_rng(0)
     slope, difficulty = random.lognormal(0.2, 0.3, size), random.standard_normal(size)
     guessing, ids = random.uniform(0, most_guessing, size), [f"{index:05}" for index in range(size)]
-    scorer = Scorer(bank_model(ids, slope, -slope * difficulty, guessing, prior))
+    scorer = ResponseScorer(bank_model(ids, slope, -slope * difficulty, guessing, prior))
     return scorer, np.column_stack([slope, difficulty, guessing])
 
 
@@ -67,7 +67,7 @@ def replay(data: Path) -> Rows:
     log = read_log(data / "medical_admission" / "responses.csv.gz")
     rest = log.attempts.take(log.attempts.learner >= 200)
     training = Log(log.learner_ids[200:], log.exercise_ids, replace(rest, learner=rest.learner - 200))
-    scorer, random = Scorer(pretrain(Cohort.of(training), backbone="irt").model), np.random.default_rng(0)
+    scorer, random = ResponseScorer(pretrain(Cohort.of(training), backbone="irt").model), np.random.default_rng(0)
     candidates = list(replayed(scorer, replace(log, attempts=log.attempts.take(log.attempts.learner < 200)), 200)[0])
     truth = [one.ability for one in candidates]
     for length in (10, 20):
@@ -108,8 +108,8 @@ def linking() -> Rows:
         ids = [truth.log.learner_ids[at] for at in learners], [truth.log.exercise_ids[at] for at in exercises]
         return Log(*ids, Attempts(*places, own.correct))
 
-    def diagnosed(model: Model) -> Diagnoses:
-        scorer = Scorer(model)
+    def diagnosed(model: ResponseModel) -> DiagnosisTable:
+        scorer = ResponseScorer(model)
         return scorer.diagnose(scorer.evidence(scorer.reindexed(probe.attempts, probe.exercise_ids), 500), [])
 
     def change(after: NDArray[np.float32], before: NDArray[np.float32]) -> str:

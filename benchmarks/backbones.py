@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.core import roc
-from app.core.cognitive.attempts import Attempts, Log
 from app.core.cognitive.backbones.registry import BACKBONES
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.responses import Responses
-from app.core.cognitive.scoring import Scorer
-from app.core.cognitive.simulation import simulate
-from app.core.cognitive.training import pretrain
+from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.data.simulation import simulate
+from app.core.cognitive.pipeline import pretrain
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from benchmarks.common import arguments, print_table
 
 NAMES = (*BACKBONES, "auto")
@@ -61,9 +61,9 @@ class Split:
         train, test, items = (read(folder / f"a0910-{name}.csv") for name in ("train", "test", "item"))
         return cls.of(train, test, [(name, str(code)) for name, codes in items.tolist() for code in json.loads(codes)])
 
-    def trained(self, backbone: str) -> tuple[Scorer, Responses]:
+    def trained(self, backbone: str) -> tuple[ResponseScorer, Responses]:
         """A scorer, and the evidence of every learner."""
-        scorer = Scorer(pretrain(Cohort.of(self.log, self.q_pairs), backbone=backbone).model)
+        scorer = ResponseScorer(pretrain(Cohort.of(self.log, self.q_pairs), backbone=backbone).model)
         return scorer, scorer.evidence(self.log.attempts, len(self.log.learner_ids))
 
 
@@ -95,7 +95,7 @@ def copied_learners(split: Split) -> NDArray[np.bool_]:
     return copied
 
 
-def degree_of_agreement(scorer: Scorer, evidence: Responses, test: Attempts) -> float:
+def degree_of_agreement(scorer: ResponseScorer, evidence: Responses, test: Attempts) -> float:
     """Of two learners who differ on a held-out exercise, how often the one who is right has the higher mastery.
 
     Pairs are pooled within each concept, and the concepts are averaged.

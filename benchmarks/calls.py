@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from itertools import islice
 
-from app.core.cognitive.simulation import Simulation
+from app.core.cognitive.data.simulation import Simulation
 from benchmarks.load import Calls, repeating
 
 INLINE_RESPONSES = 30

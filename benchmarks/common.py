@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.csv
 import torch
 
-from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.data.attempts import Attempts, Log
 from app.tables.responses import ResponseFile, ResponseOptions
 
 T = TypeVar("T")

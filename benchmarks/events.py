@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from benchmarks import calls, common, load, stores
 from benchmarks.common import against, fastest
 from tests.support.service import Service, unique

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.model import Model
-from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import Responses
-from app.core.cognitive.simulation import simulate
-from app.core.cognitive.training import fair_train, infer_groups, pretrain
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.data.qmatrix import QMatrix
+from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.data.simulation import simulate
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.pipeline import fair_train, infer_groups, pretrain
 from app.core.devices import CPU
 
 LEARNERS, EXERCISES, RESPONSES_EACH, CONCEPTS = 550_655, 244, 32, 8  # PISA 2018's size
@@ -55,11 +55,11 @@ def run(cohort: Cohort, backbone: str, device: torch.device) -> Run:
     fair = fair_train(base.model, moved, group)
     content, group = fair.model.to_bytes(), group.cpu()
     seconds = time.perf_counter() - began
-    model, some = Model.from_bytes(content), cohort.responses.run(0, min(COMPARED_LEARNERS, len(group)))
+    model, some = ResponseModel.from_bytes(content), cohort.responses.run(0, min(COMPARED_LEARNERS, len(group)))
     logits = model.backbone.logits(model.backbone.infer(some), some.learner, some.exercise)
     assert model.fair is not None
     areas = (torch.tensor(made.held_out.auc) for made in (base, fair))
-    chances = logits.sigmoid(), model.fair.logits(logits, some.exercise).sigmoid()
+    chances = logits.sigmoid(), model.fair.logits(logits, some.learner, some.exercise).sigmoid()
     return Run(seconds, dict(zip(TOLERANCES, (*areas, *chances), strict=False)), group)
 
 

@@ -17,8 +17,8 @@ from app.core.cognitive.adaptive.rules import Rules
 from app.core.cognitive.adaptive.sittings import sit
 from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.backbones.registry import BACKBONES
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.scale import Normal
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.linking.scale import Normal
 from app.core.progress import ignore
 from app.core.tabular import training
 from app.core.tabular.table import Categorical, Numeric, Records

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
-from app.core.cognitive.attempts import Log
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.scoring import Scorer
-from app.core.cognitive.simulation import simulate
-from app.core.cognitive.training import pretrain
+from app.core.cognitive.data.attempts import Log
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.data.simulation import simulate
+from app.core.cognitive.pipeline import pretrain
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from benchmarks import common, jobs, records_data, stores
 from benchmarks.common import PISA_2018, against
 from tests.support.service import Service, unique
@@ -58,11 +58,11 @@ def beside_mirt(name: str, log: Log, service: Service, peers: str) -> list[str]:
         arrays |= {field: getattr(train.attempts, field), f"test_{field}": getattr(test, field)}
     peer = common.run_peer(peers, "fit_mirt.py", str(repeats), **arrays)
 
-    def fit_and_score() -> tuple[Cohort, Scorer]:
+    def fit_and_score() -> tuple[Cohort, ResponseScorer]:
         cohort = Cohort.of(train)
         model = pretrain(cohort, backbone="irt").model
         model.backbone.infer(cohort.responses)
-        return cohort, Scorer(model)
+        return cohort, ResponseScorer(model)
 
     def beside(seconds: float, least: float = 0) -> str:
         return f"{seconds:.2f} s ({against(peer['seconds'] / seconds, least=least)})"

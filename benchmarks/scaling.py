@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from app.core.tabular.simulation import simulate as simulate_records
 from benchmarks import common, jobs, stores
 from benchmarks.common import against

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from app.core.cognitive.simulation import Simulation, simulate
+from app.core.cognitive.data.simulation import Simulation, simulate
 from benchmarks import calls, common, load, stores
 from benchmarks.common import against
 from benchmarks.load import Calls

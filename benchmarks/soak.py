@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from benchmarks import common
 from tests.support.cluster import Cluster, running_cluster
 from tests.support.service import unique

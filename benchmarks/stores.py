@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from app.core.cognitive.simulation import Simulation
+from app.core.cognitive.data.simulation import Simulation
 from benchmarks import common
 from tests.support.servers import running_postgres, running_redis
 from tests.support.service import Service, as_csv

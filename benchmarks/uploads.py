@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from benchmarks import calls, common, load, stores
 from benchmarks.common import PISA_2018, against, fastest, peak_memory
 from tests.support.service import ADMIN_KEY, Service, unique

@@ -11,7 +11,7 @@ from app.cli.bars import bars
 from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
 from app.cli.predicting import load_bundle, predicted_tables
 from app.core.audit.inputs import Judged
-from app.core.cognitive.attempts import Log, for_training
+from app.core.cognitive.data.attempts import Log, for_training
 from app.core.progress import Progress
 from app.problems import InvalidRequestError
 from app.services.cognitive.evidence import LocalLog
@@ -32,9 +32,9 @@ def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: d
         if "label" not in tables[0].column_names:
             raise InvalidRequestError(f"{data.name} has no column `{loaded.settings['label']}`, and an audit needs it.")
         return Predictions.read(io.BytesIO(b"".join(as_file(tables, "csv"))), judging, max_bytes=MAX_BYTES)
-    if loaded.settings.get("method") == "fairwisa-published":
+    if loaded.responses.row_width:
         raise InvalidRequestError(
-            "A bundle holds no learner, and `fairwisa-published` has fair figures only for the learners "
+            f"A bundle holds no learner, and `{loaded.settings['method']}` has fair figures only for the learners "
             "that it trained on. Audit the answers of POST /predict instead."
         )
     renamed = {{"id": "learner", "truth": "correct"}.get(name, name): value for name, value in given.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 
 NAME = "demo"
 

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.core.cognitive.attempts import Attempts, Log
+from app.core.cognitive.data.attempts import Attempts, Log
 from app.problems import InvalidRequestError, MissingColumnError, UnreadableFileError
 from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
 from app.tables.responses import ResponseFile, ResponseOptions

@@ -14,9 +14,9 @@ from app.cli.findings import showing
 from app.cli.options import read_log, refuse_rest, take
 from app.core.cognitive.adaptive.candidates import Candidate, replayed, simulated
 from app.core.cognitive.adaptive.sittings import Outcome, sit
-from app.core.cognitive.model import Model
-from app.core.cognitive.scale import Normal
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.linking.scale import Normal
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.problems import InvalidRequestError
 from app.reports.simulation import simulation_page
 from app.services.bundles import read_bundle
@@ -45,7 +45,7 @@ def simulate_test(bundle: Path, given: dict[str, Any], *, html: Path | None, as_
         draft = read_bundle(file)
     if draft.kind != "responses":
         raise InvalidRequestError("This bundle is for records. A test needs one that was trained on a response log.")
-    scorer = Scorer(Model.from_bytes(draft.content))
+    scorer = ResponseScorer(ResponseModel.from_bytes(draft.content))
     test = settings.on(scorer)
     with showing(html, bundle, saved, replay, as_json=as_json) as show:
         candidates, count, source = _candidates(scorer, run, replay, given)
@@ -88,7 +88,7 @@ def _quota(text: str) -> dict[str, Any]:
 
 
 def _candidates(
-    scorer: Scorer, run: Run, replay: Path | None, given: dict[str, Any]
+    scorer: ResponseScorer, run: Run, replay: Path | None, given: dict[str, Any]
 ) -> tuple[Iterator[Candidate], int, dict[str, Any]]:
     """With how many they are, and where they come from."""
     if replay is not None:

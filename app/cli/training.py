@@ -13,8 +13,9 @@ from app.cli.joining import attribute_options, join_records
 from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, read_log, refuse_rest, take, take_q_matrix
 from app.cli.outputs import replacing
 from app.core.audit.inputs import UNKNOWN
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.selection import check_backbone
+from app.core.cognitive.backbones.selection import check_backbone
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
 from app.core.devices import choose_device
 from app.problems import InvalidRequestError
 from app.services.bundles import to_bundle
@@ -68,7 +69,7 @@ def response_trainer(
     path: Path, given: dict[str, Any], options: PipelineOptions, device: torch.device
 ) -> ResponseTrainer:
     ResponseTrainer.check_options(options)
-    if options.method == "fairwisa-published":
+    if METHODS[options.method or DEFAULT_METHOD].stores_learners:
         raise InvalidRequestError(
             "That method needs learner parameters, and a bundle holds no learner. Run it as a job."
         )

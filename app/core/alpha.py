@@ -17,7 +17,7 @@ Rule = Literal["given", "budget", "no_further_gain", "largest", "too_few_held_ou
 
 
 @dataclass(frozen=True)
-class Trial:
+class AlphaTrial:
     """Held-out figures at one alpha."""
 
     alpha: float
@@ -31,12 +31,12 @@ class Choice:
 
     alpha: float
     rule: Rule
-    trials: list[Trial]
+    trials: list[AlphaTrial]
 
 
 def choose_alpha(
-    attempt: Callable[[float], Trial],
-    base: Trial,
+    attempt: Callable[[float], AlphaTrial],
+    base: AlphaTrial,
     *,
     held_out: int,
     budget: float,

@@ -11,12 +11,15 @@ FORMAT = 2
 """The newest that this release reads. 2 is that of a fair version for records."""
 _HEADER = "fairdiag.json"
 
+Header = dict[str, Any]
+Sections = dict[str, dict[str, Tensor]]
+
 
 class NewerFormatError(Exception):
     """The bytes are from a later release."""
 
 
-def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]], *, format: int = 1) -> bytes:
+def pack(header: Header, sections: Sections, *, format: int = 1) -> bytes:
     """One file that holds `header` and named sections of tensors.
 
     `format` is the oldest that can hold them, so that earlier releases go on reading all that they can.
@@ -30,13 +33,13 @@ def pack(header: dict[str, Any], sections: dict[str, dict[str, Tensor]], *, form
     return safetensors.torch.save({**tensors, _HEADER: torch.frombuffer(bytearray(text), dtype=torch.uint8)})
 
 
-def unpack(data: bytes, device: torch.device) -> tuple[dict[str, Any], dict[str, dict[str, Tensor]]]:
+def unpack(data: bytes, device: torch.device) -> tuple[Header, Sections]:
     """The header and the sections that `pack` was given."""
     tensors = safetensors.torch.load(data)
     header = json.loads(tensors.pop(_HEADER).numpy().tobytes())
     if header["format"] > FORMAT:
         raise NewerFormatError(f"This model has format {header['format']}, from a newer release. Upgrade fairdiag.")
-    sections: dict[str, dict[str, Tensor]] = {}
+    sections: Sections = {}
     for key, tensor in tensors.items():
         section, name = key.split("/", 1)
         sections.setdefault(section, {})[name] = tensor.to(device)

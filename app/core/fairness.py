@@ -30,3 +30,8 @@ def deviations(sums: Tensor, counts: Tensor) -> Tensor:
 def l_fair(sums: Tensor, counts: Tensor) -> Tensor:
     """FairWISA Eq. 3, from the sums and counts of predictions (k, 2), with the population variance."""
     return deviations(sums, counts).square().sum()
+
+
+def l_total(l_cd: Tensor, sums: Tensor, counts: Tensor, alpha: float) -> Tensor:
+    """FairWISA Eq. 11, from the mean cross-entropy () and the sums and counts of predictions (k, 2)."""
+    return l_cd + alpha * l_fair(sums, counts)

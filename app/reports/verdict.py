@@ -1,6 +1,7 @@
 """A version's first screen: what changed, what it cost, and whether to use it."""
 
 from app.core.alpha import DEFAULT_BUDGET
+from app.core.cognitive.fairness.registry import METHODS
 from app.reports.page import Answer, Document, Tone
 
 USE = "Should you use it?"
@@ -84,7 +85,7 @@ def _advice(version: Document, before: Document, after: Document) -> tuple[str, 
         )
     if settings.get("alpha_rule") == "too_few_held_out" or after["count"] < FEW:
         return f"With care: only {after['count']:,} rows were held out, too few to be sure of its cost. {audit}", "care"
-    if settings.get("method") == "fairwisa-published":
+    if settings.get("method") in METHODS and METHODS[settings["method"]].stores_learners:
         return (
             "For study only: it can rank a learner under one who did worse, and has no fair figures for "
             f"new learners. {audit}",

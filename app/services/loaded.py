@@ -10,12 +10,12 @@ from cachetools import LRUCache, TTLCache
 from sqlalchemy import RowMapping
 
 from app.core.cognitive.adaptive.step import AdaptiveTest
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.tabular.scoring import Scorer as RecordScorer
 from app.problems import InvalidRequestError
 from app.services import access, registry
 from app.services.cognitive.adaptive_settings import keyed_test
 from app.services.cognitive.exercise_index import StoredCodes
-from app.services.cognitive.scorer import ResponseScorer
 from app.services.datasets import Kind
 from app.services.kinds import TRAINERS
 from app.services.registry import Draft

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_core import core_schema as core
 from typing_extensions import TypedDict
 
-from app.core.cognitive.recommendation import DEFAULT_TARGET
+from app.core.cognitive.scoring.recommendation import DEFAULT_TARGET
 from app.services.lists import BoundedList
 from app.tables.table import MAX_ID_LENGTH, NO_NUL
 from app.tables.times import microseconds, too_late

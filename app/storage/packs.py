@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, delete, exists, select
 
-from app.core.cognitive.attempts import Attempts
-from app.core.cognitive.corrections import Corrections
+from app.core.cognitive.data.attempts import Attempts
+from app.core.cognitive.data.corrections import Corrections
 from app.storage.database import batches, insert_missing
 from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
 

@@ -11,7 +11,7 @@ from app.core.audit.exercises import mantel_haenszel
 from app.core.audit.inputs import Attribute, Judged
 from app.core.audit.rates import resampled_sums
 from app.core.audit.report import Auditor, gate
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from tests.support.cohorts import coverage, predicted_cohort
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from selenium import webdriver
 
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.data.simulation import simulate
 from app.core.devices import CPU
 from app.core.progress import ignore
 from app.core.tabular import simulation

@@ -1,12 +1,12 @@
 import pytest
 
-from app.core.alpha import Trial, choose_alpha
+from app.core.alpha import AlphaTrial, choose_alpha
 from app.core.progress import ignore
 
 
 def choose(auc=lambda a: 0.8 - 0.004 * a, l_fair=lambda a: 0.02 / (1 + a), held_out=10_000, budget=0.025, margin=0):
     def attempt(alpha):
-        return Trial(alpha, auc(alpha), l_fair(alpha))
+        return AlphaTrial(alpha, auc(alpha), l_fair(alpha))
 
     return choose_alpha(attempt, attempt(0), held_out=held_out, budget=budget, margin=margin, progress=ignore)
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from app.settings import Settings
 from app.storage.database import Database
 from tests.support.records import students, table

@@ -2,7 +2,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from tests.support.servers import running_redis
 from tests.support.service import Service, unique
 

@@ -12,7 +12,7 @@ import psutil
 import psycopg
 import pytest
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from app.services.queue import Queue
 from app.settings import Settings
 from tests.support.cluster import COMPOSE, SECRETS, SERVICES, running_cluster

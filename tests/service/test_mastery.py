@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from app.services.cognitive.diagnoses import Summary
 from app.services.cognitive.predictions import Recommendations
 from tests.support.service import as_csv, problem, unique

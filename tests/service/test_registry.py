@@ -1,4 +1,4 @@
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from tests.support.service import problem
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from app.core.cognitive.simulation import simulate
+from app.core.cognitive.data.simulation import simulate
 from tests.support.service import as_csv, problem, unique
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from app.core.cognitive.attempts import Attempts, Log
-from app.core.cognitive.bank import bank_model
-from app.core.cognitive.mastery import Diagnoses
-from app.core.cognitive.model import Model
-from app.core.cognitive.scale import Normal
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.linking.bank import bank_model
+from app.core.cognitive.linking.scale import Normal
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.scoring.mastery import DiagnosisTable
+from app.core.cognitive.scoring.scorer import ResponseScorer
 
 RANDOM = np.random.default_rng(11)
 SLOPE, INTERCEPT = RANDOM.lognormal(0.2, 0.3, 300), RANDOM.normal(0, 1.2, 300)
@@ -24,7 +24,7 @@ def q_pairs(exercises: Sequence[int], concepts: int = 4) -> list[tuple[str, str]
     return [(name, f"c{index % concepts}") for index, name in zip(exercises, names(exercises), strict=True)]
 
 
-def bank(size: int, *, guessing: float = 0.0, pairs: Sequence[tuple[str, str]] | None = None) -> Model:
+def bank(size: int, *, guessing: float = 0.0, pairs: Sequence[tuple[str, str]] | None = None) -> ResponseModel:
     pairs = q_pairs(range(size)) if pairs is None else pairs
     return bank_model(names(range(size)), SLOPE[:size], INTERCEPT[:size], np.full(size, guessing), Normal(), pairs)
 
@@ -48,7 +48,7 @@ def answered(
     return Log([f"s{seed}u{index:05}" for index in range(learners)], names(exercises), attempts)
 
 
-def diagnosed(model: Model, log: Log) -> Diagnoses:
+def diagnosed(model: ResponseModel, log: Log) -> DiagnosisTable:
     """After a round trip through bytes."""
-    scorer = Scorer(Model.from_bytes(model.to_bytes()))
+    scorer = ResponseScorer(ResponseModel.from_bytes(model.to_bytes()))
     return scorer.diagnose(scorer.evidence(scorer.reindexed(log.attempts, log.exercise_ids), len(log.learner_ids)))

@@ -9,11 +9,11 @@ from scipy.stats import norm
 
 from app.core.cognitive.adaptive.rules import Rules
 from app.core.cognitive.adaptive.step import AdaptiveTest, evidence_of
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.model import Model
-from app.core.cognitive.recommendation import recommend
-from app.core.cognitive.scoring import Scorer
-from app.core.cognitive.training import infer_groups
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.pipeline import infer_groups
+from app.core.cognitive.scoring.recommendation import recommend
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 from app.problems import UnreadableFileError
 from app.services.cognitive.banks import read_bank
@@ -29,7 +29,7 @@ ANSWERS = [(0, True), (1, True), (2, False)]
 
 def read(text, **options):
     model, _ = read_bank(io.BytesIO(text.encode()), BankOptions(**USUAL | options), max_bytes=1 << 20)
-    return Scorer(Model.from_bytes(model.to_bytes()))
+    return ResponseScorer(ResponseModel.from_bytes(model.to_bytes()))
 
 
 def table(header, *columns):

@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from app.core.cognitive.selection import NAMES
+from app.core.cognitive.backbones.selection import NAMES
 from app.core.tabular.backbones import BACKBONES
 from app.core.tabular.interactions import METHODS, Parts
 from app.problems import UnreadableFileError

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, IdempotencyKey, PageQuery, body_examples, example
-from app.core.cognitive.comparison import Comparison
+from app.core.cognitive.linking.comparison import Comparison
 from app.services import releases
 from app.services.audit_trail import Event
 from app.services.cognitive.comparing import compare_versions

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from app.core.cognitive.published_training import Loss
+from app.core.cognitive.fairness.free_training import Loss
 from app.core.comparison.bench import Bench, Method
 
 RATE = 0.02

@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from app.core.cognitive.published_training import l_total
+from app.core.cognitive.fairness.free_training import total_loss
 from app.core.comparison.bench import Bench, Informed
 
 
 def train(bench: Bench, levels: Tensor, alpha: float) -> Tensor:
-    return bench.fit(l_total(bench.label, levels, alpha))
+    return bench.fit(total_loss(bench.label, levels, alpha))
 
 
 METHOD = Informed("f-attr", "F_Attr", train, "alpha", (1, 4, 16))

@@ -6,7 +6,7 @@ The paper has an expert name those features. Here they are the leading pseudo-gr
 import torch
 from torch import Tensor
 
-from app.core.cognitive.published_training import cross_entropy
+from app.core.cognitive.fairness.free_training import cross_entropy
 from app.core.comparison.bench import Method
 from app.core.comparison.records import RecordBench
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from app.core.cognitive import training
-from app.core.cognitive.published_training import Schedule, l_total
+from app.core.cognitive import pipeline
+from app.core.cognitive.fairness.free_training import Schedule, total_loss
 from app.core.comparison.bench import Method
 from app.core.comparison.responses import ResponseBench
 
@@ -15,17 +15,17 @@ def default(bench: ResponseBench, alpha: float | None, k: int = 2) -> Tensor:
     """With no `alpha`, it is chosen as a job chooses it."""
     if alpha == 0:
         return bench.base
-    made = training.fair_train(
+    made = pipeline.fair_train(
         bench.model, bench.cohort, bench.groups("exact", k), alpha=alpha, max_relative_auc_loss=bench.budget
     )
     assert made.model.fair is not None
-    return made.model.fair.logits(bench.base, bench.exercise)
+    return made.model.fair.logits(bench.base, bench.learner, bench.exercise)
 
 
 def published(
     bench: ResponseBench, alpha: float, k: int = 2, solver: str = "gumbel", schedule: Schedule | None = None
 ) -> Tensor:
-    return bench.fit(l_total(bench.label, bench.groups(solver, k)[bench.person], alpha), schedule)
+    return bench.fit(total_loss(bench.label, bench.groups(solver, k)[bench.person], alpha), schedule)
 
 
 SHIPPED = Method[ResponseBench]("default", "The default, choosing its own alpha", lambda bench, _: default(bench, None))

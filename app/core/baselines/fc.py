@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from app.core.cognitive.published_training import cross_entropy
+from app.core.cognitive.fairness.free_training import cross_entropy
 from app.core.comparison.bench import Bench, Informed
 from app.core.tabular.constraints import cross_entropy_constraint
 from app.core.tabular.published import attribute_heads

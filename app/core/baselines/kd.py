@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from torch import Tensor
 
-from app.core.cognitive.published_training import cross_entropy
+from app.core.cognitive.fairness.free_training import cross_entropy
 from app.core.comparison.bench import Method
 from app.core.comparison.responses import ResponseBench
 

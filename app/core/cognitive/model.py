@@ -7,19 +7,23 @@ from typing import Self
 import torch
 
 from app.core import bundles
-from app.core.cognitive.attempts import Repeats
 from app.core.cognitive.backbones.base import Backbone, Yardstick
 from app.core.cognitive.backbones.registry import BACKBONES
-from app.core.cognitive.exercise_statistics import ExerciseFit, ExerciseTable
-from app.core.cognitive.fair_layer import FairLayer
-from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.scale import Normal, Scale
+from app.core.cognitive.data.attempts import Repeats
+from app.core.cognitive.data.qmatrix import QMatrix
+from app.core.cognitive.fairness.method import FairMethod
+from app.core.cognitive.fairness.registry import METHODS
+from app.core.cognitive.linking.scale import Normal, Scale
+from app.core.cognitive.scoring.exercise_statistics import ExerciseFit, ExerciseTable
 from app.core.devices import CPU
+
+BASE_THRESHOLD = 0.5
+"""The calibrated chance from which the decision is "right", where there is no fair one."""
 
 
 @dataclass(frozen=True)
-class Model:
-    """A base model or, with a fair layer, a fair one."""
+class ResponseModel:
+    """A base model or, with what a fairness method adds, a fair one."""
 
     exercise_ids: list[str]
     backbone: Backbone
@@ -32,9 +36,7 @@ class Model:
     repeats: Repeats = "encounters"
     half_life: float | None = None
     """In responses. With None, all of a learner's responses weigh the same."""
-    fair: FairLayer | None = None
-    threshold: float = 0.5
-    """The chance, fair where there is one, from which the decision is "right"."""
+    fair: FairMethod | None = None
     scale: Scale = field(default_factory=Scale)
 
     @property
@@ -61,7 +63,7 @@ class Model:
             "held_out_share": self.held_out_share,
             "repeats": self.repeats,
             "half_life": self.half_life,
-            "threshold": self.threshold,
+            "threshold": BASE_THRESHOLD,
             "prior": asdict(self.scale.prior),
             "cohort": asdict(self.scale.cohort),
         }
@@ -71,15 +73,16 @@ class Model:
             "q_matrix": {"exercise": q_matrix.exercise, "concept": q_matrix.concept},
             "exercise_fit": {name: tensor for name, tensor in vars(self.exercise_fit).items() if tensor is not None},
             "yardstick": {} if self.scale.yardstick is None else vars(self.scale.yardstick),
-            "fair": {} if self.fair is None else {"scale": self.fair.scale, "shift": self.fair.shift},
         }
-        return bundles.pack(header, sections)
+        fair_header, fair_sections = ({}, {}) if self.fair is None else self.fair.stored()
+        return bundles.pack(header | fair_header, sections | fair_sections)
 
     @classmethod
     def from_bytes(cls, data: bytes, device: torch.device = CPU) -> Self:
         header, sections = bundles.unpack(data, device)
         q_matrix = QMatrix(header["concept_ids"], **sections["q_matrix"])
         kind = BACKBONES[header["backbone"]]
+        fair = (method.from_stored(header, sections, q_matrix) for method in METHODS.values())
         prior, cohort = (Normal(**header.get(name, {})) for name in ("prior", "cohort"))
         return cls(
             exercise_ids=header["exercise_ids"],
@@ -90,7 +93,6 @@ class Model:
             exercise_fit=ExerciseFit(**sections["exercise_fit"]),
             repeats=header["repeats"],
             half_life=header["half_life"],
-            fair=FairLayer(**sections["fair"]) if "fair" in sections else None,
-            threshold=header["threshold"],
+            fair=next(filter(None, fair), None),
             scale=Scale(prior, cohort, Yardstick(**sections["yardstick"]) if "yardstick" in sections else None),
         )

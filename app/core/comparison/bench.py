@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from torch import Tensor
 
 from app.core.audit.inputs import Attribute, Floats, Indexes, Mask
-from app.core.cognitive.published_training import Loss
+from app.core.cognitive.fairness.free_training import Loss
 
 TEST_SHARE = 0.2
 

@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from app.core.audit.inputs import Attribute, Floats, Indexes
-from app.core.cognitive.published_training import Loss
+from app.core.cognitive.fairness.free_training import Loss
 from app.core.comparison.bench import TEST_SHARE, Bench
 from app.core.progress import ignore
 from app.core.tabular import training

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from app.core.audit.inputs import Attribute, Floats
-from app.core.cognitive import training
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.published_networks import free_model_for
-from app.core.cognitive.published_training import Fitted, Loss, Schedule, fit_free, tuned_schedule
+from app.core.cognitive import pipeline
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.fairness.free_models import free_model_for
+from app.core.cognitive.fairness.free_training import Fitted, Loss, Schedule, fit_free, tuned_schedule
 from app.core.comparison.bench import TEST_SHARE, Bench
 
 RANKED_LEARNERS, RANKED_EXERCISES = 1000, 100
@@ -34,7 +34,7 @@ class ResponseBench(Bench):
         self._ranked = len(learners)
         self.learner = torch.cat([test.learner, learners.repeat_interleave(len(exercises))])
         self.exercise = torch.cat([test.exercise, exercises.repeat(len(learners))])
-        self.model = training.pretrain(self.cohort, backbone=backbone, seed=seed).model
+        self.model = pipeline.pretrain(self.cohort, backbone=backbone, seed=seed).model
         self.backbone, self._groups = self.model.backbone.name, dict[tuple[str, int], Tensor]()
         learned = self.model.backbone.infer(train)
         self.base, self.ability = self.model.backbone.logits(learned, self.learner, self.exercise), learned.ability
@@ -43,7 +43,7 @@ class ResponseBench(Bench):
     def groups(self, solver: str, k: int = 2) -> Tensor:
         """Each learner's pseudo-group."""
         if (solver, k) not in self._groups:
-            found = training.infer_groups(self.model, self.cohort, k=k, solver=solver, seed=self.seed)
+            found = pipeline.infer_groups(self.model, self.cohort, k=k, solver=solver, seed=self.seed)
             self._groups[solver, k] = found.group
         return self._groups[solver, k]
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch import Tensor
 
-from app.core.alpha import LEAST_HELD_OUT, Choice, Trial, choose_alpha
+from app.core.alpha import LEAST_HELD_OUT, AlphaTrial, Choice, choose_alpha
 from app.core.progress import Progress
 from app.core.tabular.gaps import figures
 from app.core.tabular.heads import corrected
@@ -30,9 +30,9 @@ def settle_alpha(
 ) -> Choice:
     """`choose_alpha` on `sample`, given a correction's `features` there and its weights at any alpha."""
 
-    def attempt(alpha: float) -> Trial:
+    def attempt(alpha: float) -> AlphaTrial:
         found = figures(sample, corrected(features, solve(alpha)), features[:, 0])
-        return Trial(alpha, found.auc, found.l_fair)
+        return AlphaTrial(alpha, found.auc, found.l_fair)
 
     rarer = _rarer(sample)
     # choose_alpha counts responses, so the count is put on its scale.

@@ -10,7 +10,7 @@ from pydantic import Field
 from app.core.cognitive.adaptive.exposure import Usage
 from app.core.cognitive.adaptive.rules import Quota, Rules
 from app.core.cognitive.adaptive.step import AdaptiveTest
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 from app.services.lists import BoundedList
 from app.services.serving_requests import MAX_RESPONSES, Id, Request
@@ -62,7 +62,7 @@ class AdaptiveSettings(Request):
         None, gt=0, le=1, description="The largest share of candidates who may see any one exercise."
     )
 
-    def on(self, scorer: Scorer) -> AdaptiveTest:
+    def on(self, scorer: ResponseScorer) -> AdaptiveTest:
         """Raises UnsuitableDataError for an id that the version lacks, and for settings that cannot be met."""
         exercises, concepts, allowed = scorer.exercise_index, scorer.concept_index, self.allowed_exercises
         with_quota = _indexes("quotas", (quota.concept_id for quota in self.quotas), concepts, "a concept")
@@ -84,21 +84,21 @@ class AdaptiveSettings(Request):
         return AdaptiveTest(scorer, rules)
 
 
-def keyed_test(scorer: Scorer, settings: bytes) -> tuple[AdaptiveTest, str]:
+def keyed_test(scorer: ResponseScorer, settings: bytes) -> tuple[AdaptiveTest, str]:
     """The test whose settings are this JSON, and a key that it shares with those that differ only in exclusions."""
     parsed = AdaptiveSettings.model_validate_json(settings)
     shared = parsed.model_dump_json(exclude={"excluded_exercises"})
     return parsed.on(scorer), hashlib.sha256(shared.encode()).hexdigest()[:32]
 
 
-def answers_of(scorer: Scorer, responses: Iterable[tuple[str, bool]]) -> list[tuple[int, bool]]:
+def answers_of(scorer: ResponseScorer, responses: Iterable[tuple[str, bool]]) -> list[tuple[int, bool]]:
     """From exercise ids to indexes. Raises UnsuitableDataError for one that the version lacks."""
     given = list(responses)
     indexes = _indexes("responses", (name for name, _ in given), scorer.exercise_index, "an exercise")
     return [(index, correct) for index, (_, correct) in zip(indexes, given, strict=True)]
 
 
-def usage_of(scorer: Scorer, sessions: int, exposures: Mapping[str, int]) -> Usage:
+def usage_of(scorer: ResponseScorer, sessions: int, exposures: Mapping[str, int]) -> Usage:
     """From counts by exercise id. An exercise that is not there has not been asked."""
     index = scorer.exercise_index
     counts = np.zeros(len(index) + 1, np.int64)  # the last place takes exercises of other versions

@@ -2,14 +2,14 @@
 
 from typing import IO
 
-from app.core.cognitive.bank import bank_model
-from app.core.cognitive.model import Model
-from app.core.cognitive.scale import Normal
+from app.core.cognitive.linking.bank import bank_model
+from app.core.cognitive.linking.scale import Normal
+from app.core.cognitive.model import ResponseModel
 from app.services.registry import Draft
 from app.tables.bank import BankFile, BankOptions
 
 
-def read_bank(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tuple[Model, list[str]]:
+def read_bank(file: IO[bytes], options: BankOptions, *, max_bytes: int) -> tuple[ResponseModel, list[str]]:
     """The model, and the columns that were ignored."""
     bank, prior = BankFile.read(file, options, max_bytes=max_bytes), Normal(options.prior_mean, options.prior_sd)
     model = bank_model(bank.exercise_ids, bank.slope, bank.intercept, bank.guessing, prior, bank.q_pairs)

@@ -1,7 +1,7 @@
 """Two versions of a model, side by side on a stored log."""
 
-from app.core.cognitive.cohort import Cohort
-from app.core.cognitive.comparison import Comparison, compare
+from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.linking.comparison import Comparison, compare
 from app.problems import InvalidRequestError
 from app.services import datasets
 from app.services.cognitive.logs import read_log

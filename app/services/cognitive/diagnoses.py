@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.core.cognitive.mastery import summarise
+from app.core.cognitive.scoring.mastery import summarise
 from app.problems import InvalidRequestError, TooLargeError
 from app.services.answers import Answer, Fair, FairUnavailable, listed, twins
 from app.services.cognitive.evidence import Evidence, distinct, gather, unknown_learner
-from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
 from app.services.serving_requests import BatchRequest, Learner
 from app.storage.database import Database
@@ -168,9 +167,10 @@ def describe(loaded: Loaded, evidence: Evidence, concepts: Sequence[int] | None)
         }
         for at, total in enumerate(attempted.tolist())
     ]
-    for diagnosis in described if scorer.published else ():
-        if diagnosis["fair_proficiency"] is None:
-            diagnosis["fair_unavailable"] = NO_PARAMETERS
+    if reason := scorer.fair_unavailable:
+        for diagnosis in described:
+            if diagnosis["fair_proficiency"] is None:
+                diagnosis["fair_unavailable"] = reason
     return described
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from app.core import drift
-from app.core.cognitive.holdout import left_out
+from app.core.cognitive.backbones.validation import left_out
 from app.core.progress import ignore
 from app.services.cognitive.exercise_index import ExerciseIndex
 from app.services.loaded import Loaded

@@ -7,12 +7,13 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.cognitive.attempts import Attempts, Log
-from app.core.cognitive.corrections import Corrections
-from app.core.cognitive.mastery import Diagnoses
+from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.data.corrections import Corrections
+from app.core.cognitive.fairness.method import LearnerRows
+from app.core.cognitive.scoring.mastery import DiagnosisTable
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.problems import TooLargeError, UnknownLearnerError
 from app.services.cognitive.exercise_index import ExerciseIndex
-from app.services.cognitive.scorer import ResponseScorer, Rows
 from app.services.loaded import Loaded
 from app.services.serving_requests import Learner
 from app.storage import learner_rows, packs
@@ -32,12 +33,11 @@ class Evidence:
     known: list[bool]
     """For each learner, whether the dataset holds anything of theirs or responses were sent for them."""
     exercises: ExerciseIndex
-    rows: Rows | None = None
-    """Under `fairwisa-published`, each learner's stored parameters, or NaN."""
+    rows: LearnerRows | None = None
+    """Under a method that stores learners, each one's parameters, or NaN."""
 
-    def diagnoses(self, scorer: ResponseScorer, concepts: Sequence[int] | None) -> Diagnoses:
-        found = scorer.diagnose(scorer.evidence(self.attempts, len(self.known)), concepts)
-        return scorer.with_published(found, self.rows, concepts)
+    def diagnoses(self, scorer: ResponseScorer, concepts: Sequence[int] | None) -> DiagnosisTable:
+        return scorer.diagnose(scorer.evidence(self.attempts, len(self.known)), concepts, self.rows)
 
     def unknown_exercises(self) -> dict[int, list[str]]:
         """For each learner who attempted any, the exercises that the version has not seen."""
@@ -81,14 +81,14 @@ def distinct(learners: Sequence[Learner]) -> tuple[list[Learner], list[int]]:
     return kept, [places[key] for key in keys]
 
 
-def stored_parameters(database: Database, loaded: Loaded, learner_ids: Sequence[str | None]) -> Rows | None:
+def stored_parameters(database: Database, loaded: Loaded, learner_ids: Sequence[str | None]) -> LearnerRows | None:
     """`Evidence.rows`."""
-    published = loaded.responses.published
-    if published is None or loaded.id is None or not (ids := list(filter(None, learner_ids))):
+    width = loaded.responses.row_width
+    if not width or loaded.id is None or not (ids := list(filter(None, learner_ids))):
         return None
     with database.read() as connection:
         stored = learner_rows.get(connection, loaded.id, ids)
-    absent = np.full(published.fair.width, np.nan, np.float32)
+    absent = np.full(width, np.nan, np.float32)
     return np.stack([stored.get(name or "", absent) for name in learner_ids])
 
 

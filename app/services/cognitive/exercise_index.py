@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.data.attempts import Attempts
 from app.storage import packs
 
 

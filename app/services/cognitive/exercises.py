@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.services.answers import column
 from app.services.paging import Page, Paging, page_of
 
@@ -35,7 +35,7 @@ class ExercisePage(Page[Exercise]):
     formula: str = FORMULA
 
 
-def exercise_table(scorer: Scorer) -> pa.Table:
+def exercise_table(scorer: ResponseScorer) -> pa.Table:
     """Sorted by id."""
     q_matrix, ids = scorer.model.backbone.q_matrix, scorer.model.exercise_ids
     starts = q_matrix.exercise.numpy().searchsorted(np.arange(len(ids) + 1)).astype(np.int32)
@@ -46,7 +46,7 @@ def exercise_table(scorer: Scorer) -> pa.Table:
     return pa.table({"exercise_id": ids, "concepts": concepts, **figures})
 
 
-def list_exercises(scorer: Scorer, paging: Paging) -> ExercisePage:
+def list_exercises(scorer: ResponseScorer, paging: Paging) -> ExercisePage:
     table = exercise_table(scorer)
     items = list(map(Exercise.model_validate, table.slice(paging.offset, paging.limit).to_pylist()))
     return ExercisePage(**vars(page_of(items, len(table), paging)))

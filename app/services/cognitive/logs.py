@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection, exists, select
 
-from app.core.cognitive.attempts import ENCOUNTER_GAP, Log
+from app.core.cognitive.data.attempts import ENCOUNTER_GAP, Log
 from app.storage import packs
 from app.storage.schema import response_packs
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.core.cognitive import recommendation, scoring
+from app.core.cognitive.scoring import recommendation
+from app.core.cognitive.scoring.scorer import PairPredictions
 from app.services.answers import Answer, Predictions, predictions
 from app.services.cognitive.diagnoses import concept_indexes
 from app.services.cognitive.evidence import Evidence, gather, logged_evidence, unknown_learner
-from app.services.cognitive.scorer import NO_PARAMETERS
 from app.services.loaded import Loaded
 from app.services.serving_requests import Pair, RecommendRequest
 from app.storage.database import Database
@@ -37,22 +37,21 @@ def predict_pairs(database: Database, loaded: Loaded, pairs: Sequence[Pair]) -> 
     learner = np.array([places[pair["learner_id"]] for pair in pairs], np.int32)
     found, unknown = predict(loaded, evidence, learner, evidence.exercises.of([pair["exercise_id"] for pair in pairs]))
     answers = predictions(found.predicted, found.probability, found.fair_probability, unknown)
-    for answer in answers if loaded.responses.published else ():
-        if answer["fair_probability"] is None:
-            answer["fair_unavailable"] = NO_PARAMETERS
+    if reason := loaded.responses.fair_unavailable:
+        for answer in answers:
+            if answer["fair_probability"] is None:
+                answer["fair_unavailable"] = reason
     return {"model": loaded.model, "version": loaded.version, "predictions": answers}
 
 
 def predict(
     loaded: Loaded, evidence: Evidence, learner: NDArray[np.int32], exercise: NDArray[np.int32]
-) -> tuple[scoring.Predictions, list[list[str]]]:
+) -> tuple[PairPredictions, list[list[str]]]:
     """For pairs of indexes into `evidence`, with each pair's fields that are new to the version."""
     responses = loaded.responses.evidence(evidence.attempts, len(evidence.known))
     unknown = (np.diff(responses.starts.numpy()) == 0)[learner] + 2 * (exercise >= len(evidence.exercises.known))
-    found = loaded.responses.predict(responses, learner, exercise)
-    return loaded.responses.with_published_pairs(found, evidence.rows, learner, exercise), [
-        _UNKNOWN[fields] for fields in unknown.tolist()
-    ]
+    found = loaded.responses.predict(responses, learner, exercise, evidence.rows)
+    return found, [_UNKNOWN[fields] for fields in unknown.tolist()]
 
 
 def recommend(database: Database, loaded: Loaded, request: RecommendRequest) -> Recommendations:

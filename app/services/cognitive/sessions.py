@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.exc import IntegrityError
 
 from app.core.cognitive.adaptive.step import AdaptiveTest, Position, Step, evidence_of
-from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.data.attempts import Attempts
 from app.logs import request_id
 from app.problems import ConflictError, InvalidRequestError, NotFoundError
 from app.services import access, datasets, idempotency

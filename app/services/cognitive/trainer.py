@@ -7,17 +7,17 @@ from typing import Any, ClassVar, Self, get_args
 import torch
 from sqlalchemy import Connection, RowMapping
 
-from app.core.cognitive import training
-from app.core.cognitive.cohort import LEAST_LEARNERS, Cohort, is_enough, require_enough
-from app.core.cognitive.model import Model
-from app.core.cognitive.published import PublishedTrained, fair_train_published
-from app.core.cognitive.recency import check_half_life
-from app.core.cognitive.selection import check_backbone
+from app.core.cognitive import pipeline
+from app.core.cognitive.backbones.selection import check_backbone
+from app.core.cognitive.data.cohort import LEAST_LEARNERS, Cohort, is_enough, require_enough
+from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
+from app.core.cognitive.model import ResponseModel
+from app.core.cognitive.scoring.recency import check_half_life
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.progress import Progress
 from app.services import datasets
 from app.services.cognitive import logs
-from app.services.cognitive.scorer import ResponseScorer
-from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone, ResponseMethod
+from app.services.job_requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone
 from app.services.registry import Draft
 from app.services.trainer import Groups, Trainer, budget_of, fair_draft
 from app.storage import packs
@@ -28,7 +28,7 @@ class ResponseTrainer(Trainer):
     choices: ClassVar[Mapping[str, Sequence[object]]] = {
         "backbone": get_args(ResponseBackbone),
         "k": range(2, 9),
-        "method": get_args(ResponseMethod),
+        "method": tuple(METHODS),
         "without": (),
     }
 
@@ -60,16 +60,16 @@ class ResponseTrainer(Trainer):
 
     @staticmethod
     def scorer(content: bytes) -> ResponseScorer:
-        return ResponseScorer(content)
+        return ResponseScorer(ResponseModel.from_bytes(content))
 
     def pretrain(self, options: PretrainOptions, progress: Progress, live: Draft | None = None) -> Draft:
         cohort = self.cohort
-        made = training.pretrain(
+        made = pipeline.pretrain(
             cohort,
             backbone=options.backbone,
             seed=options.seed,
             half_life=options.half_life,
-            link_to=Model.from_bytes(live.content) if live and options.link else None,
+            link_to=ResponseModel.from_bytes(live.content) if live and options.link else None,
             fix_old_exercises=options.fix_old_exercises,
             progress=progress,
         )
@@ -100,34 +100,27 @@ class ResponseTrainer(Trainer):
 
     def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups:
         settings: dict[str, Any] = {"k": options.k or 2, "solver": options.solver, "seed": options.seed}
-        model = Model.from_bytes(base.content, self.device)
-        found = training.infer_groups(model, self.cohort, progress=progress, **settings)
+        model = ResponseModel.from_bytes(base.content, self.device)
+        found = pipeline.infer_groups(model, self.cohort, progress=progress, **settings)
         summary = {name: value for name, value in vars(found).items() if name != "group"}
         membership = found.group.cpu()[:, None] == torch.arange(settings["k"])
         return Groups(self.cohort.learner_ids, membership.numpy(), settings | summary)
 
     def fair_train(self, base: Draft, groups: Groups, options: FairOptions, progress: Progress) -> Draft:
         assert groups.ids == self.cohort.learner_ids, "a matrix's rows are the learners of its base version's data"
-        model = Model.from_bytes(base.content, self.device)
-        made = (fair_train_published if options.method == "fairwisa-published" else training.fair_train)(
+        model = ResponseModel.from_bytes(base.content, self.device)
+        made = pipeline.fair_train(
             model,
             self.cohort,
             torch.as_tensor(groups.membership.argmax(1), device=self.device),
+            method=options.method or DEFAULT_METHOD,
             alpha=options.alpha,
             max_relative_auc_loss=budget_of(options),
             progress=progress,
         )
-        settings = {
-            "method": options.method or "fairwisa",
-            "k": groups.summary["k"],
-            "solver": groups.summary["solver"],
-            "threshold": made.model.threshold,
-        }
+        settings = made.settings | {"k": groups.summary["k"], "solver": groups.summary["solver"]}
         figures = {"held_out": asdict(made.held_out), "base_held_out": asdict(made.base_held_out)}
-        learners = None
-        if isinstance(made, PublishedTrained):
-            settings |= {"published_model": made.model.fair.name, "prior_weight": made.prior_weight}
-            learners = self.cohort.learner_ids, made.learners
+        learners = None if made.rows is None else (self.cohort.learner_ids, made.rows)
         return replace(
             fair_draft(base, options, made.choice, made.model.to_bytes(), settings, figures), learners=learners
         )

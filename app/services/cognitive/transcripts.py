@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, delete, select
 
-from app.core.cognitive.attempts import Attempts
+from app.core.cognitive.data.attempts import Attempts
 from app.problems import NotFoundError
 from app.services import access, audit_trail, registry
 from app.services.cognitive.exercise_index import ExerciseIndex

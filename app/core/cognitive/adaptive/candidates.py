@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from app.core.cognitive.attempts import Log
-from app.core.cognitive.factors.backbone import FactorBackbone
-from app.core.cognitive.scale import Normal
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.backbones.factors.backbone import FactorBackbone
+from app.core.cognitive.data.attempts import Log
+from app.core.cognitive.linking.scale import Normal
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 
 
@@ -22,7 +22,9 @@ class Candidate:
     answered: NDArray[np.bool_] | None = None  # (exercises,), where some answers are not known
 
 
-def simulated(scorer: Scorer, count: int, abilities: Normal | None = None, seed: int = 0) -> Iterator[Candidate]:
+def simulated(
+    scorer: ResponseScorer, count: int, abilities: Normal | None = None, seed: int = 0
+) -> Iterator[Candidate]:
     """They answer as the version says, with factors and concept offsets if it has them. By default, like its cohort."""
     backbone, scale, random = scorer.model.measure, scorer.model.scale, np.random.default_rng(seed)
     abilities = abilities or scale.cohort
@@ -39,7 +41,7 @@ def simulated(scorer: Scorer, count: int, abilities: Normal | None = None, seed:
         yield Candidate(ability, (random.random(len(logit)) < guessing + (1 - guessing) * expit(logit))[:-1])
 
 
-def replayed(scorer: Scorer, log: Log, most: int, seed: int = 0) -> tuple[Iterator[Candidate], int]:
+def replayed(scorer: ResponseScorer, log: Log, most: int, seed: int = 0) -> tuple[Iterator[Candidate], int]:
     """Up to `most` of the log's learners, at random, and how many they are."""
     responses = scorer.evidence(scorer.reindexed(log.attempts, log.exercise_ids), len(log.learner_ids))
     chosen = np.random.default_rng(seed).permutation(np.flatnonzero(responses.starts.diff().numpy()))[:most]

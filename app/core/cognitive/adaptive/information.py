@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import expit
 
 from app.core.cognitive.backbones.base import ABILITY_GRID, Floats, Indexes
-from app.core.cognitive.backbones.irt import LEAST_VARIANCE, Irt
-from app.core.cognitive.factors.backbone import FactorBackbone
-from app.core.cognitive.factors.concepts import KNOT_SPACING
-from app.core.cognitive.factors.diagnosing import Posteriors, site
-from app.core.cognitive.responses import Responses
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.backbones.factors.backbone import FactorBackbone
+from app.core.cognitive.backbones.factors.concepts import KNOT_SPACING
+from app.core.cognitive.backbones.factors.diagnosing import Posteriors, site
+from app.core.cognitive.backbones.irt.backbone import LEAST_VARIANCE, Irt
+from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.scoring.scorer import ResponseScorer
 
 MERGED = 4  # grid points count as one in weighing information, which is far smoother than a posterior can be
 LEAST_MASS = 1e-4  # points with less are passed over, which spares a large bank most of its table
@@ -93,10 +93,10 @@ class FactorGauge:
         return Reading(ability, math.sqrt(variance), math.sqrt(target_variance), gain[0, :-1])
 
 
-_GAUGES: WeakKeyDictionary[Scorer, GridGauge | FactorGauge] = WeakKeyDictionary()
+_GAUGES: WeakKeyDictionary[ResponseScorer, GridGauge | FactorGauge] = WeakKeyDictionary()
 
 
-def gauge_of(scorer: Scorer) -> GridGauge | FactorGauge:
+def gauge_of(scorer: ResponseScorer) -> GridGauge | FactorGauge:
     """Its tables are built once, and go when the scorer does."""
     if scorer not in _GAUGES:
         backbone = scorer.model.measure

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from app.core.cognitive.adaptive.plans import Counts, Plan, Planner, Tally, UndecidedError
 from app.core.cognitive.adaptive.rules import Rules, membership
 from app.core.cognitive.backbones.base import Floats
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 
 MOVES_IN_A_TRY = 150  # to make room in the plan for one exercise
@@ -24,7 +24,7 @@ FIRST_PLANS_KEPT = 32
 
 
 class Quotas:
-    def __init__(self, scorer: Scorer, rules: Rules) -> None:
+    def __init__(self, scorer: ResponseScorer, rules: Rules) -> None:
         self._rules = rules
         member = membership(scorer, tuple(quota.concept for quota in rules.quotas))
         self.kind: Counts = np.zeros(len(member), np.intp)  # (exercises,)

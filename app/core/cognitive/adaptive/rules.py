@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 
 
@@ -38,7 +38,7 @@ class Rules:
         if any(quota.maximum is not None and quota.minimum > quota.maximum for quota in self.quotas):
             raise UnsuitableDataError("A quota's `minimum` is above its `maximum`. Lower the one or raise the other.")
 
-    def pool(self, scorer: Scorer) -> NDArray[np.bool_]:
+    def pool(self, scorer: ResponseScorer) -> NDArray[np.bool_]:
         """Which exercises may be asked, (exercises,)."""
         if self.allowed is None:
             pool = ~scorer.exercise_table.suspect
@@ -56,7 +56,7 @@ class Rules:
         return pool
 
 
-def membership(scorer: Scorer, concepts: tuple[int, ...]) -> NDArray[np.bool_]:
+def membership(scorer: ResponseScorer, concepts: tuple[int, ...]) -> NDArray[np.bool_]:
     """Whether each exercise involves each of `concepts`, (exercises, concepts)."""
     member = np.zeros((len(scorer.exercise_index), len(concepts)), bool)
     q_matrix = scorer.model.backbone.q_matrix

@@ -58,7 +58,7 @@ def sit(
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class SittingAccuracy:
     """Of some candidates. An error is the test's ability less the one that it should have found."""
 
     candidates: int
@@ -95,8 +95,8 @@ class Decisions:
 class Outcome:
     """How a test went for a set of candidates."""
 
-    overall: Accuracy
-    by_ability: list[Accuracy]
+    overall: SittingAccuracy
+    by_ability: list[SittingAccuracy]
     lengths: dict[int, int]
     stop_reasons: dict[str, int]
     decisions: Decisions | None
@@ -118,8 +118,10 @@ class Outcome:
             passed, able = np.array([(bool(one.last.passed), one.ability >= cut) for one in sittings]).T
             decisions = Decisions(*(float(np.mean(some)) for some in (passed, passed & ~able, ~passed & able)))
         return cls(
-            overall=Accuracy.of(sittings),
-            by_ability=[Accuracy.of(ordered[at * count // bands : (at + 1) * count // bands]) for at in range(bands)],
+            overall=SittingAccuracy.of(sittings),
+            by_ability=[
+                SittingAccuracy.of(ordered[at * count // bands : (at + 1) * count // bands]) for at in range(bands)
+            ],
             lengths=dict(sorted(Counter(len(one.answers) for one in sittings).items())),
             stop_reasons=dict(Counter(str(one.last.stop_reason) for one in sittings).most_common()),
             decisions=decisions,

@@ -12,9 +12,9 @@ from app.core.cognitive.adaptive.exposure import Usage, load_without_counts
 from app.core.cognitive.adaptive.information import Reading, gauge_of
 from app.core.cognitive.adaptive.quotas import Quotas
 from app.core.cognitive.adaptive.rules import Rules, membership
-from app.core.cognitive.attempts import Attempts
 from app.core.cognitive.backbones.base import Floats
-from app.core.cognitive.scoring import Scorer
+from app.core.cognitive.data.attempts import Attempts
+from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 
 StopReason = Literal["decision", "standard_error", "max_exercises", "bank_exhausted"]
@@ -56,7 +56,7 @@ class Step:
 class AdaptiveTest:
     """Rules applied to a version. Raises UnsuitableDataError for rules that cannot be met."""
 
-    def __init__(self, scorer: Scorer, rules: Rules) -> None:
+    def __init__(self, scorer: ResponseScorer, rules: Rules) -> None:
         self.scorer, self.rules, self.pool = scorer, rules, rules.pool(scorer)
         self._gauge, self._quotas = gauge_of(scorer), Quotas(scorer, rules)
         self._concepts, self._member = np.array(rules.concepts, np.int64), membership(scorer, rules.concepts)

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from app.core.cognitive.qmatrix import QMatrix
-from app.core.cognitive.responses import Responses
+from app.core.cognitive.data.qmatrix import QMatrix
+from app.core.cognitive.data.responses import Responses
 from app.core.progress import Progress
 
 Floats = NDArray[np.floating[Any]]
@@ -27,7 +28,7 @@ PROBIT = math.pi / 8
 
 
 @dataclass(frozen=True)
-class Learners:
+class LearnerStates:
     """What responses say about learners. A backbone adds what else its predictions need."""
 
     ability: Tensor  # (learners,), in standard deviations of the cohort
@@ -86,7 +87,7 @@ class Backbone(ABC):
         """All that was fitted."""
 
     @abstractmethod
-    def infer(self, responses: Responses) -> Learners:
+    def infer(self, responses: Responses) -> LearnerStates:
         """Each learner's state, from their responses alone."""
 
     @abstractmethod
@@ -94,11 +95,11 @@ class Backbone(ABC):
         """Ability, and the share to be expected right in the bank and in `concepts`, or in all. On the CPU."""
 
     @abstractmethod
-    def logits(self, learners: Learners, learner: Tensor, exercise: Tensor) -> Tensor:
+    def logits(self, learners: LearnerStates, learner: Tensor, exercise: Tensor) -> Tensor:
         """The calibrated log odds of a right answer for pairs of indexes, (pairs,)."""
 
     @abstractmethod
-    def left_out_logits(self, learners: Learners, responses: Responses) -> Tensor:
+    def left_out_logits(self, learners: LearnerStates, responses: Responses) -> Tensor:
         """The same for each of the responses behind `learners`, as if that one response were unknown."""
 
     @abstractmethod
@@ -112,6 +113,10 @@ class Backbone(ABC):
     @abstractmethod
     def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
         """The backbone whose `logistic` is `curves`. Its profiles read shares right from `yardstick`, if given."""
+
+    @cached_property
+    def exercise_count(self) -> int:
+        return len(self.curves(torch.zeros(1, device=self.q_matrix.exercise.device))) - 1
 
     def conditional_curves(self, ability: Tensor) -> Tensor:
         """The log odds for a learner whose ability in an exercise's concepts is known, (exercises + 1, abilities)."""

@@ -3,7 +3,7 @@
 log odds = intercept + slope x ability + the mean of the learner's offsets over the exercise's concepts
 """
 
-from app.core.cognitive.factors.backbone import FactorBackbone
+from app.core.cognitive.backbones.factors.backbone import FactorBackbone
 
 
 class Concept(FactorBackbone):

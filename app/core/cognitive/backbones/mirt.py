@@ -8,7 +8,7 @@ The further loadings are shrunk toward 0, so a dimension stays empty unless the 
 from dataclasses import replace
 
 from app.core.cognitive.backbones.concept import Concept
-from app.core.cognitive.factors.backbone import FactorBackbone
+from app.core.cognitive.backbones.factors.backbone import FactorBackbone
 
 
 class Mirt(FactorBackbone):

@@ -2,12 +2,12 @@
 
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.backbones.concept import Concept
-from app.core.cognitive.backbones.irt import Irt
-from app.core.cognitive.backbones.irt_1pl import Irt1pl
-from app.core.cognitive.backbones.irt_3pl import Irt3pl
+from app.core.cognitive.backbones.irt.backbone import Irt
+from app.core.cognitive.backbones.irt.one_parameter import Irt1pl
+from app.core.cognitive.backbones.irt.three_parameter import Irt3pl
 from app.core.cognitive.backbones.mirt import Mirt
 from app.core.cognitive.backbones.mirt_concept import MirtConcept
-from app.core.cognitive.backbones.ncdm import Ncdm
+from app.core.cognitive.backbones.ncdm.backbone import Ncdm
 
 BACKBONES: dict[str, type[Backbone]] = {
     backbone.name: backbone

@@ -1,0 +1,1 @@
+"""Backbones of one dimension, whose posterior is exact."""

@@ -1,0 +1,1 @@
+"""Logs, and the forms in which models read them."""

@@ -1,0 +1,1 @@
+"""FairWISA's max step, and the methods for its min step."""

@@ -1,0 +1,1 @@
+"""Scales, imported banks, and one version against another."""
