@@ -2,7 +2,7 @@
 
 import argparse
 
-from app.core.audit import gaps
+from app.core.evaluation.audit import gaps
 from benchmarks.common import print_machine, print_table
 from tests.support.cohorts import coverage
 

@@ -13,7 +13,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.core import roc
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.data.attempts import Attempts, Log
 from app.core.cognitive.data.cohort import Cohort
@@ -21,6 +20,7 @@ from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.simulation import simulate
 from app.core.cognitive.pipeline import pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
+from app.core.evaluation import roc
 from benchmarks.common import arguments, print_table
 
 NAMES = (*BACKBONES, "auto")

@@ -21,7 +21,7 @@ import pyarrow.csv
 import torch
 
 from app.core.cognitive.data.attempts import Attempts, Log
-from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 T = TypeVar("T")
 

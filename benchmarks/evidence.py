@@ -13,11 +13,11 @@ from torch import Tensor
 
 from app.cli.comparing import prepare_records, prepare_responses
 from app.core.alpha import DEFAULT_BUDGET
-from app.core.baselines import f_attr, fairint, fairwisa
-from app.core.baselines.registry import BASE, RECORDS, RESPONSES
-from app.core.comparison.responses import ResponseBench
-from app.core.comparison.run import compare
 from app.core.devices import CPU
+from app.core.evaluation.baselines import f_attr, fairint, fairwisa
+from app.core.evaluation.baselines.registry import BASE, RECORDS, RESPONSES
+from app.core.evaluation.comparison.responses import ResponseBench
+from app.core.evaluation.comparison.run import compare
 from benchmarks import audit
 from benchmarks.common import arguments, print_machine, print_table
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from app.core.tabular.table import Numeric, Records
+from app.core.tabular.data.table import Numeric, Records
 from benchmarks import common
 from tests.support.service import Service, unique
 

@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from app.core.audit.inputs import Attribute
-from app.core.audit.report import RESAMPLES, Auditor
 from app.core.cognitive.adaptive.candidates import simulated
 from app.core.cognitive.adaptive.rules import Rules
 from app.core.cognitive.adaptive.sittings import sit
@@ -19,9 +17,11 @@ from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.linking.scale import Normal
+from app.core.evaluation.audit.inputs import Attribute
+from app.core.evaluation.audit.report import RESAMPLES, Auditor
 from app.core.progress import ignore
-from app.core.tabular import training
-from app.core.tabular.table import Categorical, Numeric, Records
+from app.core.tabular import pipeline
+from app.core.tabular.data.table import Categorical, Numeric, Records
 from benchmarks import adaptive, backbones, records, records_data
 from benchmarks.common import against, run_peer, table
 from tests.support.cohorts import predicted_cohort
@@ -121,8 +121,8 @@ def beside_reductions(data: Path, peers: str) -> Rows:
     for name in records.SETS:
         train, test = records_data.read(data, name).split(records.FIRST_SPLIT)
         started = time.process_time()
-        base, pretrained = training.pretrain(train.records).model, time.process_time()
-        fair = training.fair_train(base, train.records, training.infer_groups(base, train.records).groups).model
+        base, pretrained = pipeline.pretrain(train.records).model, time.process_time()
+        fair = pipeline.fair_train(base, train.records, pipeline.infer_groups(base, train.records).groups).model
         pairs = (
             ("LightGBM", "lightgbm", "fairdiag's base model", base, pretrained - started),
             ("ExponentiatedGradient", "reduction", "fairdiag's pipeline", fair, time.process_time() - started),

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import IO
 
 from app.background import settle
-from app.tables.attributes import AttributeOptions, AttributeTable
-from app.tables.bank import BankFile, BankOptions
-from app.tables.predictions import JudgingOptions, Predictions
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
-from app.tables.records import RecordFile, RecordOptions
-from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.readers.attributes import AttributeOptions, AttributeTable
+from app.tables.readers.bank import BankFile, BankOptions
+from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.readers.records import RecordFile, RecordOptions
+from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 MAX_BYTES = 2**31 - 1
 SHORT_SECONDS = 2

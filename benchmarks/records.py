@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from app.core.tabular.interactions import METHODS, Parts
+from app.core.tabular.fairness.interactions import METHODS, Parts
 from app.core.tabular.model import Model
+from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, infer_groups, pretrain
 from app.core.tabular.scoring import Scorer
-from app.core.tabular.training import fair_train, fair_train_with_attribute, infer_groups, pretrain
 from benchmarks.common import arguments, print_machine, print_table
 from benchmarks.records_data import SOURCES, People, read
 

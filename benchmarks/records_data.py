@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.roc import auc
-from app.core.tabular.table import Categorical, Column, Numeric, Records, Table
+from app.core.evaluation.roc import auc
+from app.core.tabular.data.table import Categorical, Column, Numeric, Records, Table
 
 
 @dataclass(frozen=True)

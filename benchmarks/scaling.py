@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from app.core.cognitive.data.simulation import simulate
-from app.core.tabular.simulation import simulate as simulate_records
+from app.core.tabular.data.simulation import simulate as simulate_records
 from benchmarks import common, jobs, stores
 from benchmarks.common import against
 from tests.support.service import Service

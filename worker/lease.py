@@ -11,8 +11,9 @@ from sqlalchemy import Connection, RowMapping, func, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.background import in_background
+from app.clock import now
 from app.storage.database import Database
-from app.storage.schema import ACTIVE, jobs, now
+from app.storage.schema import ACTIVE, jobs
 
 HEARTBEAT_SECONDS = 0.5
 

@@ -13,9 +13,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.background import settle
 from app.core.devices import choose_device
-from app.services import workers
-from app.services.queue import RUN_JOB, Queue, make_celery
-from app.services.reconciler import ANNOUNCE_AGAIN
+from app.services.training import workers
+from app.services.training.queue import RUN_JOB, Queue, make_celery
+from app.services.training.reconciler import ANNOUNCE_AGAIN
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import migrate

@@ -8,13 +8,13 @@ from datetime import timedelta
 import torch
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
+from app.clock import now
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError, StorageFullError
-from app.services import jobs
-from app.services.access import caller
+from app.services.auth.principal import caller
+from app.services.training import jobs
 from app.storage.database import Database
 from app.storage.faults import write_fault
-from app.storage.schema import now
 from worker.lease import Lease, LeaseLostError
 from worker.steps import Steps
 

@@ -7,13 +7,23 @@ from contextlib import contextmanager
 import torch
 from sqlalchemy import Connection, RowMapping
 
+from app.clock import now
 from app.core.progress import Progress
-from app.services import datasets, jobs, pseudo_groups, registry
-from app.services.job_requests import REQUESTS, FairOptions, FairTrain, GroupInference, GroupOptions, Pipeline, Pretrain
+from app.services.datasets import catalogue
 from app.services.kinds import TRAINERS
-from app.services.registry import Draft, Lineage
-from app.services.trainer import Groups, Trainer
-from app.storage.schema import now
+from app.services.registry import models
+from app.services.registry.models import Draft, Lineage
+from app.services.training import jobs, pseudo_groups
+from app.services.training.requests import (
+    REQUESTS,
+    FairOptions,
+    FairTrain,
+    GroupInference,
+    GroupOptions,
+    Pipeline,
+    Pretrain,
+)
+from app.services.training.trainer import Groups, Trainer
 from worker.lease import Lease
 
 LOADING = 0.1  # of a job's progress
@@ -54,21 +64,21 @@ class Steps:
                 base = jobs.find_base(connection, self.request)
                 kind, settings = base["kind"], base["settings"]
             else:
-                kind, settings = datasets.find_dataset(connection, self.request.dataset)["kind"], dict(self.request)
+                kind, settings = catalogue.find_dataset(connection, self.request.dataset)["kind"], dict(self.request)
             return TRAINERS[kind].load(
                 connection, self.job["dataset_id"], self.job["dataset_sequence"], settings, device
             )
 
     def _pretrain(self, request: Pretrain | Pipeline, progress: Progress) -> None:
         with self.database.read() as connection:
-            live = registry.look_up(connection, request.model) and registry.resolve(connection, request.model)[0]
-            content = registry.draft_of(connection, live) if live and live["kind"] == self.trainer.kind else None
+            live = models.look_up(connection, request.model) and models.resolve(connection, request.model)[0]
+            content = models.draft_of(connection, live) if live and live["kind"] == self.trainer.kind else None
         draft = self.trainer.pretrain(request, progress, content)
         lineage = Lineage(dataset=request.dataset, dataset_sequence=self.job["dataset_sequence"], job=self.job["id"])
         if live and draft.settings.get("linked"):
             lineage.linked_to = live["version"]
         with self._storing("pretrain") as connection:
-            made = registry.add_version(connection, request.model, draft, lineage, self.job["dataset_id"])
+            made = models.add_version(connection, request.model, draft, lineage, self.job["dataset_id"])
             self.result.update({"base_version": made["version"]} if isinstance(request, Pipeline) else made)
 
     def _infer_groups(self, target: GroupInference, options: GroupOptions, progress: Progress) -> None:
@@ -88,12 +98,12 @@ class Steps:
         parents = {"job": self.job["id"], "base_version": base["version"], "pseudo_groups": matrix["id"]}
         lineage = Lineage(**base["lineage"] | parents)
         with self._storing("fair-train") as connection:
-            self.result.update(registry.add_version(connection, target.model, draft, lineage, self.job["dataset_id"]))
+            self.result.update(models.add_version(connection, target.model, draft, lineage, self.job["dataset_id"]))
 
     def _base(self, target: GroupInference | FairTrain) -> tuple[RowMapping, Draft]:
         with self.database.read() as connection:
             base = jobs.find_base(connection, target)
-            return base, registry.draft_of(connection, base)
+            return base, models.draft_of(connection, base)
 
     @contextmanager
     def _storing(self, step: str) -> Iterator[Connection]:

@@ -7,9 +7,9 @@ import orjson
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.api.batcher import DATABASE_FAULTS
 from app.api.state import state_of
-from app.api.together import DATABASE_FAULTS
-from app.services.loaded import Loaded
+from app.services.registry.loaded import Loaded
 from app.storage.database import Database
 
 

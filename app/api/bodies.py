@@ -9,7 +9,7 @@ from fastapi import Request
 
 from app.api.state import state_of
 from app.problems import InvalidRequestError, TooLargeError
-from app.tables.objects import REQUEST_DECODER
+from app.tables.formats.objects import REQUEST_DECODER
 from app.tables.table import MAX_COLUMNS
 
 MAX_JSON_BYTES = 1 << 25

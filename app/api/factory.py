@@ -33,8 +33,8 @@ from app.api.routes import (
 )
 from app.api.short_cut import ShortCut
 from app.api.state import State
-from app.services.reconciler import reconciling
-from app.services.serving_requests import DiagnoseRequest
+from app.services.serving.requests import DiagnoseRequest
+from app.services.training.reconciler import reconciling
 
 DESCRIPTION = """
 Fair learner modelling that never asks for a sensitive attribute. Upload a response log, run a `pipeline` job, and call

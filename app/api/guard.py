@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from app.api.bodies import BoundedRequest
 from app.api.state import state_of
 from app.problems import ForbiddenError, ProblemError
-from app.services.access import Scope, caller
+from app.services.auth.principal import Scope, caller
 
 
 def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.state import State
 from app.logs import request_id
-from app.services import jobs, workers
+from app.services.training import jobs, workers
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))

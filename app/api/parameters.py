@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import Body, Depends, Header, Path, Query, Request
 
 from app.api.state import State, state_of
-from app.services.names import Name
-from app.services.paging import MAX_ID, Paging
+from app.services.fields import Name
+from app.storage.paging import MAX_ID, Paging
 
 
 async def _state(request: Request) -> State:

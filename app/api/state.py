@@ -15,16 +15,16 @@ from limits.storage import MemoryStorage
 from limits.strategies import SlidingWindowCounterRateLimiter
 from sqlalchemy import Connection
 
-from app.api.together import Together
+from app.api.batcher import Together
+from app.clock import now
 from app.problems import RateLimitedError, UnauthenticatedError
-from app.services import keys
-from app.services.access import Caller
-from app.services.apart import Apart
-from app.services.loaded import Loaded, LoadedVersions
-from app.services.queue import Queue
+from app.services.auth import keys
+from app.services.auth.principal import Caller
+from app.services.datasets.upload_process import Apart
+from app.services.registry.loaded import Loaded, LoadedVersions
+from app.services.training.queue import Queue
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.schema import now
 
 KEY_SECONDS = 1.0  # how long another replica's revocation can go unseen
 ADMIN = Caller("admin key")

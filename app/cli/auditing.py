@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from app.cli.bars import bars
 from app.cli.joining import attribute_options, join_attributes
 from app.cli.options import MAX_BYTES, opened, refuse_rest, take
-from app.core.audit.inputs import Judged
-from app.core.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
+from app.core.evaluation.audit.inputs import Judged
+from app.core.evaluation.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.problems import InvalidRequestError, UnreadableFileError
-from app.tables.predictions import JudgingOptions, Predictions
+from app.tables.readers.predictions import JudgingOptions, Predictions
 
 
 class AuditOptions(BaseModel):

@@ -10,15 +10,15 @@ import numpy as np
 from app.cli.bars import bars
 from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
 from app.cli.predicting import load_bundle, predicted_tables
-from app.core.audit.inputs import Judged
 from app.core.cognitive.data.attempts import Log, for_training
+from app.core.evaluation.audit.inputs import Judged
 from app.core.progress import Progress
 from app.problems import InvalidRequestError
-from app.services.cognitive.evidence import LocalLog
-from app.services.loaded import Loaded
-from app.tables.predictions import JudgingOptions, Predictions
-from app.tables.responses import ResponseOptions
-from app.tables.writing import as_file
+from app.services.registry.loaded import Loaded
+from app.services.serving.evidence import LocalLog
+from app.tables.formats.writing import as_file
+from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.responses import ResponseOptions
 
 FOLDS = 10
 

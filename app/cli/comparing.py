@@ -13,19 +13,19 @@ from app.cli.joining import attribute_options, join_attributes, join_records
 from app.cli.options import MAX_BYTES, opened, refuse_rest, take
 from app.cli.training import response_trainer
 from app.core.alpha import DEFAULT_BUDGET
-from app.core.baselines.registry import BASE, RECORDS, RESPONSES, Catalogue
-from app.core.comparison.bench import B, Informed, Method
-from app.core.comparison.records import RecordBench
-from app.core.comparison.responses import ResponseBench
-from app.core.comparison.run import compare
 from app.core.devices import choose_device
+from app.core.evaluation.baselines.registry import BASE, RECORDS, RESPONSES, Catalogue
+from app.core.evaluation.comparison.bench import B, Informed, Method
+from app.core.evaluation.comparison.records import RecordBench
+from app.core.evaluation.comparison.responses import ResponseBench
+from app.core.evaluation.comparison.run import compare
 from app.problems import InvalidRequestError
-from app.services.job_requests import PipelineOptions
-from app.services.tabular.records import core_records, stored_form
-from app.services.tabular.trainer import RecordTrainer
+from app.services.records.forms import core_records, stored_form
+from app.services.records.trainer import RecordTrainer
+from app.services.training.requests import PipelineOptions
 from app.settings import Settings
-from app.tables.attributes import Joined
-from app.tables.records import RecordFile, RecordOptions
+from app.tables.readers.attributes import Joined
+from app.tables.readers.records import RecordFile, RecordOptions
 from app.tables.table import fold
 
 

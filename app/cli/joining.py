@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from app.cli.options import MAX_BYTES, opened, take
-from app.core.audit.inputs import Indexes
-from app.tables.attributes import AttributeOptions, AttributeTable, Joined
-from app.tables.records import RecordFile
+from app.core.evaluation.audit.inputs import Indexes
+from app.tables.readers.attributes import AttributeOptions, AttributeTable, Joined
+from app.tables.readers.records import RecordFile
 
 BOTH_FILES = ("decimal", "encoding")
 

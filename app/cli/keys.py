@@ -22,7 +22,7 @@ def create(
     from pydantic import ValidationError
 
     from app.cli.store import opened_store
-    from app.services import keys
+    from app.services.auth import keys
 
     limits = {
         "datasets": dataset or None,
@@ -43,8 +43,8 @@ def create(
 def list_keys() -> None:
     """List each key's id, scopes and name."""
     from app.cli.store import opened_store
-    from app.services import keys
-    from app.services.paging import Paging
+    from app.services.auth import keys
+    from app.storage.paging import Paging
 
     with opened_store() as connection:
         offset: int | None = 0
@@ -59,7 +59,7 @@ def list_keys() -> None:
 def revoke(key_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
     """Revoke a key. Running servers refuse it within a second."""
     from app.cli.store import opened_store
-    from app.services import keys
+    from app.services.auth import keys
 
     with opened_store() as connection:
         keys.revoke_key(connection, key_id)

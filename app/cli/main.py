@@ -56,7 +56,7 @@ def worker(
     """Run training jobs, one at a time."""
     if check:
         from app.cli.store import opened_store
-        from app.services import workers
+        from app.services.training import workers
 
         with opened_store() as connection:
             alive = workers.count(connection, on_this_host=True)

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from app.core.cognitive.data.attempts import Attempts, Log
 from app.problems import InvalidRequestError, MissingColumnError, UnreadableFileError
-from app.tables.q_matrix import Pairs, QMatrixFile, QMatrixOptions
-from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.readers.q_matrix import Pairs, QMatrixFile, QMatrixOptions
+from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from app.problems import InvalidRequestError
 
 if TYPE_CHECKING:  # an export needs no Arrow on this side
-    from app.tables.writing import Format
+    from app.tables.formats.writing import Format
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from app.cli.bars import bars, note
 from app.cli.options import MAX_BYTES, opened, read_log, refuse_rest, take
 from app.cli.outputs import format_of, output
 from app.core.progress import Progress
-from app.services import exports
-from app.services.bundles import read_bundle
-from app.services.cognitive.evidence import LocalLog
-from app.services.loaded import Loaded
-from app.tables.queries import PairOptions, PredictionOptions
-from app.tables.responses import ResponseOptions
-from app.tables.writing import as_file
+from app.services.registry.bundles import read_bundle
+from app.services.registry.loaded import Loaded
+from app.services.serving import exports
+from app.services.serving.evidence import LocalLog
+from app.tables.formats.writing import as_file
+from app.tables.readers.queries import PairOptions, PredictionOptions
+from app.tables.readers.responses import ResponseOptions
 
 
 def load_bundle(path: Path) -> Loaded:

@@ -11,12 +11,12 @@ import pyarrow as pa
 from app.cli.bars import Start
 from app.cli.client import Client, RefusedError, segment
 from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, refuse_rest, take, take_q_matrix
+from app.tables.formats.writing import as_file
 from app.tables.options import join_names
-from app.tables.queries import PredictionOptions, read_queries
-from app.tables.records import Layout, RecordFile, RecordOptions, read_features
-from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.readers.queries import PredictionOptions, read_queries
+from app.tables.readers.records import Layout, RecordFile, RecordOptions, read_features
+from app.tables.readers.responses import ResponseFile, ResponseOptions
 from app.tables.table import Column, fold
-from app.tables.writing import as_file
 
 PIECE_BYTES = 1 << 18
 

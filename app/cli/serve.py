@@ -14,8 +14,8 @@ import uvicorn
 from app.api.connections import TimedConnection
 from app.background import settle
 from app.cli.supervisor import supervised_worker
-from app.services import keys
-from app.services.queue import Queue
+from app.services.auth import keys
+from app.services.training.queue import Queue
 from app.settings import Settings, SetupError
 from app.storage.database import Database
 from app.storage.migrate import migrate

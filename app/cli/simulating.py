@@ -19,10 +19,10 @@ from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.problems import InvalidRequestError
 from app.reports.simulation import simulation_page
-from app.services.bundles import read_bundle
-from app.services.cognitive.adaptive_settings import AdaptiveSettings
-from app.services.cognitive.session_shapes import SessionRequest
-from app.tables.responses import ResponseOptions
+from app.services.registry.bundles import read_bundle
+from app.services.sessions.settings import AdaptiveSettings
+from app.services.sessions.shapes import SessionRequest
+from app.tables.readers.responses import ResponseOptions
 
 
 class Run(BaseModel):

@@ -12,22 +12,22 @@ from app.cli.bars import bars, note
 from app.cli.joining import attribute_options, join_records
 from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, read_log, refuse_rest, take, take_q_matrix
 from app.cli.outputs import replacing
-from app.core.audit.inputs import UNKNOWN
 from app.core.cognitive.backbones.selection import check_backbone
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
 from app.core.devices import choose_device
+from app.core.evaluation.audit.inputs import UNKNOWN
 from app.problems import InvalidRequestError
-from app.services.bundles import to_bundle
-from app.services.cognitive.trainer import ResponseTrainer
-from app.services.job_requests import PipelineOptions
-from app.services.registry import Draft
-from app.services.tabular.records import core_records, stored_form
-from app.services.tabular.trainer import RecordTrainer
+from app.services.records.forms import core_records, stored_form
+from app.services.records.trainer import RecordTrainer
+from app.services.registry.bundles import to_bundle
+from app.services.registry.models import Draft
+from app.services.responses.trainer import ResponseTrainer
+from app.services.training.requests import PipelineOptions
 from app.settings import Settings
-from app.tables.attributes import AttributeOptions
-from app.tables.records import RecordFile, RecordOptions
-from app.tables.responses import ResponseOptions
+from app.tables.readers.attributes import AttributeOptions
+from app.tables.readers.records import RecordFile, RecordOptions
+from app.tables.readers.responses import ResponseOptions
 from app.tables.table import fold, listed
 
 Levels = NDArray[np.int32] | None

@@ -5,7 +5,7 @@
 
 from collections.abc import Sequence
 
-from app.core.audit.rates import LEAST_WITH_LABEL
+from app.core.evaluation.audit.rates import LEAST_WITH_LABEL
 from app.reports.page import Answer, Document, Part, Section, Table
 
 REASONS = {

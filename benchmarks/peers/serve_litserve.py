@@ -9,10 +9,10 @@ os.environ["LIT_SERVER_API_KEY"] = sys.argv[3]
 import litserve
 import torch
 
-from app.services.bundles import read_bundle
-from app.services.cognitive.diagnoses import diagnose_each
-from app.services.loaded import Loaded
-from app.services.serving_requests import DiagnoseRequest
+from app.services.registry.bundles import read_bundle
+from app.services.registry.loaded import Loaded
+from app.services.serving.diagnoses import diagnose_each
+from app.services.serving.requests import DiagnoseRequest
 
 BATCHED, FAST_QUEUE = "batched" in sys.argv[4:], "fast-queue" in sys.argv[4:]
 

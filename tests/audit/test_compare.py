@@ -3,12 +3,12 @@ import pytest
 import torch
 from sklearn.metrics import mutual_info_score
 
-from app.core.baselines import arl, eiil, fair_rf, pr, reg_eo
-from app.core.baselines.registry import RECORDS, RESPONSES
 from app.core.cognitive.data.simulation import simulate
-from app.core.comparison.curves import at_auc, trace
-from app.core.comparison.judging import challenging
-from app.core.tabular import simulation
+from app.core.evaluation.baselines import arl, eiil, fair_rf, pr, reg_eo
+from app.core.evaluation.baselines.registry import RECORDS, RESPONSES
+from app.core.evaluation.comparison.curves import at_auc, trace
+from app.core.evaluation.comparison.judging import challenging
+from app.core.tabular.data import simulation
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from scipy.stats import norm
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, roc_auc_score
 
-from app.core.audit.exercises import mantel_haenszel
-from app.core.audit.inputs import Attribute, Judged
-from app.core.audit.rates import resampled_sums
-from app.core.audit.report import Auditor, gate
 from app.core.cognitive.data.simulation import simulate
+from app.core.evaluation.audit.exercises import mantel_haenszel
+from app.core.evaluation.audit.inputs import Attribute, Judged
+from app.core.evaluation.audit.rates import resampled_sums
+from app.core.evaluation.audit.report import Auditor, gate
 from tests.support.cohorts import coverage, predicted_cohort
 
 

@@ -12,14 +12,14 @@ from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.simulation import simulate
 from app.core.devices import CPU
 from app.core.progress import ignore
-from app.core.tabular import simulation
-from app.core.tabular.table import Table
+from app.core.tabular.data import simulation
+from app.core.tabular.data.table import Table
 from app.reports.version import version_page, version_report
-from app.services.cognitive.exercises import exercise_table
-from app.services.cognitive.trainer import ResponseTrainer
-from app.services.job_requests import PipelineOptions
-from app.services.tabular.trainer import RecordTrainer
-from app.tables.records import Layout
+from app.services.records.trainer import RecordTrainer
+from app.services.responses.exercises import exercise_table
+from app.services.responses.trainer import ResponseTrainer
+from app.services.training.requests import PipelineOptions
+from app.tables.readers.records import Layout
 
 MARKUP = '</text><img src=x id=made>$\\x$"{{7}}'
 COHORT = simulate(400, 12, 10, concepts=2, group_gap=1.0)

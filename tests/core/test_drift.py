@@ -1,6 +1,6 @@
 import torch
 
-from app.core import drift
+from app.core.evaluation import drift
 
 NONE = torch.empty(0), torch.empty(0, dtype=torch.bool)
 

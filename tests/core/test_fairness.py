@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn import metrics as reference
 
-from app.core import metrics
+from app.core.evaluation import metrics
 from app.core.fairness import l_fair, sums_and_counts
 
 

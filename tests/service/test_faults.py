@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from app.core.cognitive.data.simulation import simulate
-from app.services.queue import Queue
+from app.services.training.queue import Queue
 from app.settings import Settings
 from tests.support.cluster import COMPOSE, SECRETS, SERVICES, running_cluster
 from tests.support.servers import eventually

@@ -1,7 +1,7 @@
 import re
 import subprocess
 
-from app.services.access import ALL_SCOPES
+from app.services.auth.principal import ALL_SCOPES
 from tests.support.service import COMMAND, problem, unique
 
 EVENT = [{"learner_id": "a", "exercise_id": "e", "correct": 1}]

@@ -7,8 +7,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from app.core.cognitive.data.simulation import simulate
-from app.services.cognitive.diagnoses import Summary
-from app.services.cognitive.predictions import Recommendations
+from app.services.responses.predictions import Recommendations
+from app.services.serving.diagnoses import Summary
 from tests.support.service import as_csv, problem, unique
 
 # Concepts take turns over the exercises. This learner fails all of c1, passes all of c0, and has not tried c2.

@@ -10,7 +10,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.special import expit
 
-from app.tables.protected import is_protected
+from app.tables.parsing.protected import is_protected
 from tests.support.records import students, table
 from tests.support.servers import eventually
 from tests.support.service import ADMIN_KEY, as_csv, problem, unique

@@ -3,9 +3,9 @@ import pytest
 from pydantic import TypeAdapter
 from sklearn.metrics import roc_auc_score
 
-from app.core.tabular.simulation import simulate
-from app.services.answers import Predictions
-from app.services.registry import find_version
+from app.core.tabular.data.simulation import simulate
+from app.services.registry.models import find_version
+from app.services.serving.answers import Predictions
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.schema import versions

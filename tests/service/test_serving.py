@@ -1,8 +1,8 @@
 import pytest
 from pydantic import TypeAdapter
 
-from app.services.answers import Predictions
-from app.services.cognitive.diagnoses import Diagnoses, Diagnosis
+from app.services.serving.answers import Predictions
+from app.services.serving.diagnoses import Diagnoses, Diagnosis
 from tests.support.service import problem, unique
 
 

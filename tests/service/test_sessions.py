@@ -7,7 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 from scipy.special import expit
 
-from app.services.cognitive.session_shapes import SessionState
+from app.services.sessions.shapes import SessionState
 from tests.support.service import as_csv, problem, unique
 
 STATED = {"parameterisation": "difficulty", "scaling": 1.702, "prior_mean": 0, "prior_sd": 1}

@@ -9,8 +9,8 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from app.api.answering import _each
-from app.api.together import MOST, Together
-from app.services.access import Caller, caller
+from app.api.batcher import MOST, Together
+from app.services.auth.principal import Caller, caller
 from tests.support.service import as_csv, problem, unique
 
 

@@ -8,10 +8,11 @@ import pytest
 from kombu.exceptions import OperationalError
 from sqlalchemy import insert, update
 
-from app.services.queue import QUEUE, Queue, make_celery
-from app.services.reconciler import reconcile
+from app.clock import now
+from app.services.training.queue import QUEUE, Queue, make_celery
+from app.services.training.reconciler import reconcile
 from app.settings import Settings, SetupError
-from app.storage.schema import jobs, now
+from app.storage.schema import jobs
 from tests.support.servers import running_redis, running_tls_redis
 from worker.main import _restock
 

@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from app.services import datasets, erasure, removal, uploads
-from app.services.cognitive import logs
-from app.services.cognitive.recount import Recount
-from app.services.cognitive.uploads import ResponseQuery, add_responses
+from app.services.datasets import catalogue, removal, uploads
+from app.services.privacy import erasure
+from app.services.responses import logs
+from app.services.responses.recount import Recount
+from app.services.responses.uploads import ResponseQuery, add_responses
 from app.storage.schema import response_packs
 from tests.support.service import as_csv
 
@@ -26,7 +27,7 @@ def add(database, *files, **options):
 def stored(database, sequence=10**6):
     """The count of rows, and the log as training reads it."""
     with database.read() as connection:
-        dataset = datasets.find_dataset(connection, "d")
+        dataset = catalogue.find_dataset(connection, "d")
         log = logs.read_log(connection, dataset["id"], sequence)
     found = zip(log.attempts.learner, log.attempts.exercise, log.attempts.correct, strict=True)
     return dataset["rows"], [(log.learner_ids[u], log.exercise_ids[e], bool(correct)) for u, e, correct in found]

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import insert, select
 
-from app.services.queue import Queue
-from app.services.reconciler import MOST_DEATHS, reconcile
+from app.services.training.queue import Queue
+from app.services.training.reconciler import MOST_DEATHS, reconcile
 from app.storage import schema
 from worker.lease import Lease, LeaseLostError
 

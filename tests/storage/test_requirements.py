@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from sqlalchemy.exc import InternalError, OperationalError
 
-from app.services.queue import Queue
+from app.services.training.queue import Queue
 from app.settings import Settings, SetupError
 from app.storage import watchdog
 from app.storage.database import Database

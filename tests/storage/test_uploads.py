@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from app.services import datasets, removal, uploads
-from app.services.cognitive import logs
-from app.services.cognitive.uploads import QMatrixQuery, ResponseQuery, add_responses, set_q_matrix
-from app.storage import blobs, schema
+from app.services.datasets import catalogue, removal, uploads
+from app.services.responses import logs
+from app.services.responses.uploads import QMatrixQuery, ResponseQuery, add_responses, set_q_matrix
+from app.storage import schema
+from app.storage.queries import blobs
 from tests.support.service import as_csv
 
 
@@ -42,7 +43,7 @@ def test_a_log_reads_back_as_it_stood(database):
     for part in (rows[:15_000], rows[15_000:], [("late", "late", 1)]):
         add(database, as_csv(part))
     with database.read() as connection:
-        log = logs.read_log(connection, datasets.find_dataset(connection, "d")["id"], 2)
+        log = logs.read_log(connection, catalogue.find_dataset(connection, "d")["id"], 2)
     found = zip(log.attempts.learner, log.attempts.exercise, log.attempts.correct, strict=True)
     assert [(log.learner_ids[u], log.exercise_ids[e], c) for u, e, c in found] == sorted(rows, key=lambda row: row[0])
     assert log.exercise_ids == sorted(log.exercise_ids)
@@ -58,8 +59,8 @@ def test_an_upload_that_dies_half_way_is_never_seen_and_is_swept(database, monke
         with pytest.raises(SystemExit):
             add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)), name)
     with database.read() as connection:
-        assert datasets.look_up(connection, "new") is None
-        assert datasets.describe_dataset(connection, "d").learners == 1
+        assert catalogue.look_up(connection, "new") is None
+        assert catalogue.describe_dataset(connection, "d").learners == 1
     removal.sweep(database)
     assert count(database, schema.response_packs) == 12_001  # they may still be alive
     with database.write() as connection:
@@ -91,7 +92,7 @@ def test_columns_of_concepts_add_to_the_last_q_matrix_without_copying_it(databas
 
     def pairs(sequence):
         with database.read() as connection:
-            return datasets.q_pairs(connection, 1, sequence)
+            return catalogue.q_pairs(connection, 1, sequence)
 
     tag("x", "early")
     set_q_matrix(database, [uploads.Upload("d", io.BytesIO(b"exercise_id,concept_id\ny,set\n"), QMatrixQuery(), 99)])

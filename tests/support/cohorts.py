@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from app.core.audit import gaps
-from app.core.audit.inputs import Attribute, Judged
-from app.core.audit.report import Auditor
+from app.core.evaluation.audit import gaps
+from app.core.evaluation.audit.inputs import Attribute, Judged
+from app.core.evaluation.audit.report import Auditor
 
 
 def predicted_cohort(sizes, shifts, each, random):

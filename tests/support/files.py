@@ -6,9 +6,9 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
-from app.tables.queries import PredictionOptions, read_queries
-from app.tables.records import RecordFile, RecordOptions
-from app.tables.responses import ResponseFile, ResponseOptions
+from app.tables.readers.queries import PredictionOptions, read_queries
+from app.tables.readers.records import RecordFile, RecordOptions
+from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 
 def as_file(data):

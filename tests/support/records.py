@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from app.core.tabular.simulation import simulate
-from app.core.tabular.table import Numeric
+from app.core.tabular.data.simulation import simulate
+from app.core.tabular.data.table import Numeric
 from tests.support.service import as_csv
 
 

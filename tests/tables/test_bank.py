@@ -16,10 +16,10 @@ from app.core.cognitive.scoring.recommendation import recommend
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 from app.problems import UnreadableFileError
-from app.services.cognitive.banks import read_bank
-from app.services.cognitive.exercises import exercise_table
-from app.tables.bank import BankOptions
-from app.tables.writing import as_file
+from app.services.responses.banks import read_bank
+from app.services.responses.exercises import exercise_table
+from app.tables.formats.writing import as_file
+from app.tables.readers.bank import BankOptions
 from tests.support.banks import answered, bank
 
 USUAL = {"parameterisation": "difficulty", "scaling": 1, "prior_mean": 0, "prior_sd": 1}

@@ -8,8 +8,8 @@ import pyarrow.parquet
 import pytest
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.records import RecordFile, RecordOptions
-from app.tables.writing import as_file
+from app.tables.formats.writing import as_file
+from app.tables.readers.records import RecordFile, RecordOptions
 from tests.support.files import parquet, read, rows_of, workbook
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)

@@ -1,8 +1,8 @@
 import pytest
 
 from app.problems import UnreadableFileError
-from app.tables.labels import classes_of
-from app.tables.predictions import JudgingOptions, Predictions
+from app.tables.parsing.labels import classes_of
+from app.tables.readers.predictions import JudgingOptions, Predictions
 from tests.support.files import as_file, queries, records
 
 

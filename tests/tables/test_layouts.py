@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from app.problems import UnreadableFileError
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
+from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
 from tests.support.files import as_file, parquet, read, rows_of, workbook
 
 WIDE = "student,q1,q2,q3\nana,1,0,\nbo,0,NA,1\n"
@@ -125,7 +125,7 @@ def test_a_matrix_gives_each_answer_its_rows_time(ids):
 
 
 def test_a_matrix_with_many_scores_and_a_learner_twice(monkeypatch):
-    monkeypatch.setattr("app.tables.responses.BLOCK_ROWS", 7)
+    monkeypatch.setattr("app.tables.readers.responses.BLOCK_ROWS", 7)
     found = wide("id,q1,q2\n" + "".join(f"u{n % 150:03},{n},{n}.5\n" for n in range(200)), pass_mark=100)
     assert (found.score[:4].tolist(), found.correct.sum(), found.repeated_attempts()) == (
         [0, 0.5, 150, 150.5],

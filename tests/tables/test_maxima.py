@@ -1,8 +1,8 @@
 import pytest
 
 from app.problems import UnreadableFileError
-from app.tables.predictions import JudgingOptions, Predictions
-from app.tables.queries import PairOptions, read_queries
+from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.queries import PairOptions, read_queries
 from tests.support.files import as_file, parquet, queries, read, workbook
 
 HEADER = "learner_id,exercise_id,score,max_score\n"

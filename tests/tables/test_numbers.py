@@ -6,8 +6,8 @@ import pytest
 
 from app.cli.sending import _as_parquet
 from app.problems import UnreadableFileError
-from app.tables.objects import REQUEST_DECODER, from_objects
-from app.tables.records import features_wanted, read_features
+from app.tables.formats.objects import REQUEST_DECODER, from_objects
+from app.tables.readers.records import features_wanted, read_features
 from tests.support.files import parquet, queries, read, records, workbook
 
 MIXED = [[1.001, 0], ["0,5", 1], [0.25, 1]]

@@ -5,11 +5,11 @@ import pytest
 
 from app.core.cognitive.backbones.selection import NAMES
 from app.core.tabular.backbones import BACKBONES
-from app.core.tabular.interactions import METHODS, Parts
+from app.core.tabular.fairness.interactions import METHODS, Parts
 from app.problems import UnreadableFileError
-from app.services import job_requests
-from app.tables.protected import is_protected
-from app.tables.records import RecordFile, RecordOptions
+from app.services.training import requests
+from app.tables.parsing.protected import is_protected
+from app.tables.readers.records import RecordFile, RecordOptions
 from tests.support.service import as_csv
 
 
@@ -184,10 +184,10 @@ def test_an_append_that_does_not_fit_names_the_column(text, options, message):
 
 
 def test_the_documented_choices_are_the_cores():
-    assert set(get_args(job_requests.ResponseBackbone)) == set(NAMES)
-    assert set(get_args(job_requests.RecordBackbone)) == {"auto", *BACKBONES}
-    assert set(get_args(job_requests.RecordMethod)) == set(METHODS)
-    assert set(get_args(job_requests.Part)) == set(vars(Parts()))
+    assert set(get_args(requests.ResponseBackbone)) == set(NAMES)
+    assert set(get_args(requests.RecordBackbone)) == {"auto", *BACKBONES}
+    assert set(get_args(requests.RecordMethod)) == set(METHODS)
+    assert set(get_args(requests.Part)) == set(vars(Parts()))
 
 
 @pytest.mark.parametrize("form", ["({})", "{}-", "(${})"])

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.problems import UnreadableFileError
-from app.tables import delimited
+from app.tables.formats import delimited
 from tests.support.files import read, rows_of
 
 HEADER = "learner_id,exercise_id,correct"

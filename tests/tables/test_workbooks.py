@@ -8,8 +8,8 @@ import pytest
 
 from app.cli.outputs import output
 from app.problems import UnreadableFileError
-from app.tables.q_matrix import QMatrixFile, QMatrixOptions
-from app.tables.writing import as_file
+from app.tables.formats.writing import as_file
+from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
 from tests.support.files import read, records, rows_of, workbook
 
 HEADER = ["user", "item", "score"]

@@ -11,13 +11,14 @@ from app.api.files import download, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, IdempotencyKey, example
 from app.problems import InvalidRequestError, NotFoundError
-from app.services import bundles, pseudo_groups, registry
-from app.services.cognitive.banks import bank_draft
-from app.services.cognitive.exercises import ExercisePage, exercise_table, list_exercises
-from app.services.names import Name
-from app.services.paging import Paging
-from app.tables.bank import BankOptions
-from app.tables.writing import as_file
+from app.services.fields import Name
+from app.services.registry import bundles, models
+from app.services.responses.banks import bank_draft
+from app.services.responses.exercises import ExercisePage, exercise_table, list_exercises
+from app.services.training import pseudo_groups
+from app.storage.paging import Paging
+from app.tables.formats.writing import as_file
+from app.tables.readers.bank import BankOptions
 
 router = keyed_router("Models")
 
@@ -77,7 +78,7 @@ def read_exercises(
 def download_bundle(state: AppState, name: DemoName, n: FirstNumber) -> Response:
     """One file, for `fairdiag predict` or another registry. It holds no learner, record or attribute."""
     with state.database.read() as connection:
-        draft = registry.draft_of(connection, registry.find_version(connection, name, n))
+        draft = models.draft_of(connection, models.find_version(connection, name, n))
     return Response(bundles.to_bundle(draft), media_type=BUNDLE, headers=download(f"{name}-{n}.bundle"))
 
 
@@ -94,7 +95,7 @@ def read_report(state: AppState, name: DemoName, n: FirstNumber) -> HTMLResponse
     from app.reports.version import version_report
 
     with state.database.read() as connection:
-        version, groups = registry.Version.model_validate(registry.find_version(connection, name, n)), None
+        version, groups = models.Version.model_validate(models.find_version(connection, name, n)), None
         with suppress(NotFoundError):
             groups = pseudo_groups.view(
                 pseudo_groups.find_matrix(connection, version.lineage.pseudo_groups or 0)

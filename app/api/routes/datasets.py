@@ -10,16 +10,17 @@ from app.api.files import SMALL_BYTES, file_body, likely_bytes, received
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, IdempotencyKey, PageQuery, example
 from app.api.state import state_of
-from app.services import access, datasets, removal
-from app.services.apart import Store
-from app.services.cognitive import uploads
-from app.services.cognitive.uploads import QMatrixQuery, QMatrixReceipt, ResponseQuery, ResponsesReceipt
-from app.services.datasets import Dataset, DatasetDetail, StoredUpload
-from app.services.names import Name
-from app.services.paging import Page
-from app.services.tabular import uploads as record_uploads
-from app.services.tabular.uploads import RecordQuery, RecordsReceipt
-from app.services.uploads import R, Receipt, Trial, Upload
+from app.services.auth import principal
+from app.services.datasets import catalogue, removal
+from app.services.datasets.catalogue import Dataset, DatasetDetail, StoredUpload
+from app.services.datasets.upload_process import Store
+from app.services.datasets.uploads import R, Receipt, Trial, Upload
+from app.services.fields import Name
+from app.services.records import uploads as record_uploads
+from app.services.records.uploads import RecordQuery, RecordsReceipt
+from app.services.responses import uploads
+from app.services.responses.uploads import QMatrixQuery, QMatrixReceipt, ResponseQuery, ResponsesReceipt
+from app.storage.paging import Page
 
 router = keyed_router("Datasets")
 
@@ -44,7 +45,7 @@ EVENT_BYTES = 1 << 13  # uploads of no more share a transaction
 async def _upload(
     add: Store[R], request: Request, response: Response, name: str, query: Trial, key: str | None = None
 ) -> R:
-    access.check(dataset=name)
+    principal.check(dataset=name)
     state = state_of(request)
     if query.dry_run:
         response.status_code = 200
@@ -110,7 +111,7 @@ async def add_records(
 def list_uploads(state: AppState, name: DemoName, paging: PageQuery) -> Page[StoredUpload]:
     """The receipts of its responses or records, newest first."""
     with state.database.read() as connection:
-        return datasets.list_uploads(connection, name, paging)
+        return catalogue.list_uploads(connection, name, paging)
 
 
 @router.delete(
@@ -124,13 +125,13 @@ def take_back(state: AppState, name: ExampleName, n: FirstNumber) -> None:
 @router.get("/datasets", summary="List datasets", openapi_extra=needs("train"))
 def list_datasets(state: AppState, paging: PageQuery) -> Page[Dataset]:
     with state.database.read() as connection:
-        return datasets.list_datasets(connection, paging)
+        return catalogue.list_datasets(connection, paging)
 
 
 @router.get("/datasets/{name}", summary="Read a dataset's totals", openapi_extra=needs("log", "train"))
 def read_dataset(state: AppState, name: DemoName) -> DatasetDetail:
     with state.database.read() as connection:
-        return datasets.describe_dataset(connection, name)
+        return catalogue.describe_dataset(connection, name)
 
 
 @router.delete("/datasets/{name}", summary="Delete a dataset", status_code=204, openapi_extra=needs("admin"))

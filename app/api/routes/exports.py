@@ -14,13 +14,14 @@ from app.api.files import download, file_body, with_file
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState
 from app.api.state import State
-from app.services import audit_trail, exports
-from app.services.cognitive.diagnoses import concept_indexes
-from app.services.cognitive.evidence import logged_evidence
-from app.services.loaded import Loaded
-from app.services.serving_requests import Id, Reference
-from app.tables.queries import PredictionOptions
-from app.tables.writing import MEDIA_TYPES, Format, as_file
+from app.services.auth import audit_trail
+from app.services.registry.loaded import Loaded
+from app.services.serving import exports
+from app.services.serving.diagnoses import concept_indexes
+from app.services.serving.evidence import logged_evidence
+from app.services.serving.requests import Id, Reference
+from app.tables.formats.writing import MEDIA_TYPES, Format, as_file
+from app.tables.readers.queries import PredictionOptions
 
 router = keyed_router("Exports")
 

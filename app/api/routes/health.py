@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from app.api.parameters import AppState
 from app.problems import UnavailableError
-from app.services import workers
+from app.services.training import workers
 from app.storage.database import Database
 from app.storage.migrate import is_current
 

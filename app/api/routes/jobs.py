@@ -10,11 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, FirstNumber, IdempotencyKey, body_examples
 from app.api.state import state_of
-from app.services import jobs
-from app.services.job_requests import JobRequest
-from app.services.jobs import Job, Status
-from app.services.names import Name
-from app.services.paging import Page, Paging
+from app.services.fields import Name
+from app.services.training import jobs
+from app.services.training.jobs import Job, Status
+from app.services.training.requests import JobRequest
+from app.storage.paging import Page, Paging
 
 router = keyed_router("Jobs")
 

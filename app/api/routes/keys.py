@@ -4,9 +4,9 @@ from typing import Annotated
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, FirstNumber, IdempotencyKey, PageQuery, body_examples
-from app.services import keys
-from app.services.keys import Key, KeyRequest, NewKey
-from app.services.paging import Page
+from app.services.auth import keys
+from app.services.auth.keys import Key, KeyRequest, NewKey
+from app.storage.paging import Page
 
 router = keyed_router("Keys")
 

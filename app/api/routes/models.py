@@ -2,9 +2,9 @@
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, FirstNumber, PageQuery
-from app.services import registry
-from app.services.paging import Page
-from app.services.registry import Model, Version
+from app.services.registry import models
+from app.services.registry.models import Model, Version
+from app.storage.paging import Page
 
 router = keyed_router("Models")
 
@@ -12,26 +12,26 @@ router = keyed_router("Models")
 @router.get("/models", summary="List models", openapi_extra=needs("train"))
 def list_models(state: AppState, paging: PageQuery) -> Page[Model]:
     with state.database.read() as connection:
-        return registry.list_models(connection, paging)
+        return models.list_models(connection, paging)
 
 
 @router.get("/models/{name}", summary="Read a model and its aliases", openapi_extra=needs("train"))
 def read_model(state: AppState, name: DemoName) -> Model:
     with state.database.read() as connection:
-        return registry.describe_model(connection, registry.find_model(connection, name))
+        return models.describe_model(connection, models.find_model(connection, name))
 
 
 @router.get("/models/{name}/versions", summary="List a model's versions", openapi_extra=needs("train"))
 def list_versions(state: AppState, name: DemoName, paging: PageQuery) -> Page[Version]:
     with state.database.read() as connection:
-        return registry.list_versions(connection, name, paging)
+        return models.list_versions(connection, name, paging)
 
 
 @router.get("/models/{name}/versions/{n}", summary="Read a version", openapi_extra=needs("train"))
 def read_version(state: AppState, name: DemoName, n: FirstNumber) -> Version:
     """Its lineage, settings and held-out figures. L_fair is between pseudo-groups, and says nothing of real groups."""
     with state.database.read() as connection:
-        return Version.model_validate(registry.find_version(connection, name, n))
+        return Version.model_validate(models.find_version(connection, name, n))
 
 
 @router.delete("/models/{name}/versions/{n}", summary="Delete a version", status_code=204, openapi_extra=needs("admin"))
@@ -41,7 +41,7 @@ def delete_version(state: AppState, name: DemoName, n: FirstNumber) -> None:
     Its other sessions go with it. Its number is not used again.
     """
     with state.changing_names() as connection:
-        registry.delete_version(connection, name, n)
+        models.delete_version(connection, name, n)
     state.database.empty_log()
 
 
@@ -49,5 +49,5 @@ def delete_version(state: AppState, name: DemoName, n: FirstNumber) -> None:
 def delete_model(state: AppState, name: DemoName) -> None:
     """With all its versions, aliases and pseudo-group matrices."""
     with state.changing_names() as connection:
-        registry.delete_model(connection, name)
+        models.delete_model(connection, name)
     state.database.empty_log()

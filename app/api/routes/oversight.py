@@ -7,10 +7,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName
-from app.services import audit_trail, drift
-from app.services.audit_trail import Event, TrailQuery
-from app.services.drift import DriftReport
-from app.services.paging import MAX_ID, Page
+from app.services.auth import audit_trail
+from app.services.auth.audit_trail import Event, TrailQuery
+from app.services.registry import drift
+from app.services.registry.drift import DriftReport
+from app.storage.paging import MAX_ID, Page
 
 router = keyed_router("Monitoring")
 

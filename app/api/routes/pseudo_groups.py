@@ -6,10 +6,10 @@ from fastapi import Query
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, FirstNumber, PageQuery
-from app.services import pseudo_groups
-from app.services.names import Name
-from app.services.paging import Page, Paging
-from app.services.pseudo_groups import Membership, PseudoGroups
+from app.services.fields import Name
+from app.services.training import pseudo_groups
+from app.services.training.pseudo_groups import Membership, PseudoGroups
+from app.storage.paging import Page, Paging
 
 router = keyed_router("Pseudo-groups")
 

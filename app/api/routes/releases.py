@@ -9,13 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, IdempotencyKey, PageQuery, body_examples, example
 from app.core.cognitive.linking.comparison import Comparison
-from app.services import releases
-from app.services.audit_trail import Event
-from app.services.cognitive.comparing import compare_versions
-from app.services.job_requests import Number
-from app.services.names import AliasName, Name
-from app.services.paging import Page
-from app.services.registry import Model
+from app.services.auth.audit_trail import Event
+from app.services.fields import AliasName, Name
+from app.services.registry import releases
+from app.services.registry.models import Model
+from app.services.responses.comparing import compare_versions
+from app.services.training.requests import Number
+from app.storage.paging import Page
 
 router = keyed_router("Releases")
 

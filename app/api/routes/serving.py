@@ -9,12 +9,13 @@ from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import body_examples
 from app.api.state import state_of
-from app.services.answers import Predictions
-from app.services.cognitive import diagnoses, predictions
-from app.services.cognitive.evidence import unknown_learner
-from app.services.loaded import Loaded
-from app.services.serving_requests import BatchRequest, DiagnoseRequest, PredictRequest, RecommendRequest
-from app.services.tabular.predictions import predict_records
+from app.services.records.predictions import predict_records
+from app.services.registry.loaded import Loaded
+from app.services.responses import predictions
+from app.services.serving import diagnoses
+from app.services.serving.answers import Predictions
+from app.services.serving.evidence import unknown_learner
+from app.services.serving.requests import BatchRequest, DiagnoseRequest, PredictRequest, RecommendRequest
 from app.storage.database import Database
 
 router = keyed_router("Serving")

@@ -8,18 +8,11 @@ from app.api.answering import answer_with, as_json
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, IdempotencyKey, body_examples, example
 from app.api.state import state_of
-from app.services.cognitive import sessions, transcripts
-from app.services.cognitive.session_shapes import (
-    Answered,
-    NextRequest,
-    Progress,
-    SessionRequest,
-    SessionState,
-    Transcript,
-)
-from app.services.cognitive.transcripts import ListedSession
-from app.services.job_requests import Number
-from app.services.paging import Page, Paging
+from app.services.sessions import sitting, transcripts
+from app.services.sessions.shapes import Answered, NextRequest, Progress, SessionRequest, SessionState, Transcript
+from app.services.sessions.transcripts import ListedSession
+from app.services.training.requests import Number
+from app.storage.paging import Page, Paging
 
 router = keyed_router("Adaptive tests")
 
@@ -41,8 +34,8 @@ class SessionQuery(Paging):
 )
 async def start_session(request: Request, body: Annotated[SessionRequest, START], key: IdempotencyKey) -> Response:
     """It stays on the version that it begins on. Settings that cannot be met are refused now."""
-    starting = sessions.Starting(body.model, body, key, state_of(request).versions)
-    return await answer_with(request, starting, sessions.start, status=201)
+    starting = sitting.Starting(body.model, body, key, state_of(request).versions)
+    return await answer_with(request, starting, sitting.start, status=201)
 
 
 @router.post(
@@ -53,13 +46,13 @@ async def start_session(request: Request, body: Annotated[SessionRequest, START]
 )
 async def answer_session(request: Request, id: SessionId, body: Annotated[Answered, ANSWER]) -> Response:
     """Sending an answer again changes nothing. Any other answer to an exercise that is not being asked gets 409."""
-    state, given = state_of(request), sessions.Answering(id, body)
-    return as_json(await state.together.run(sessions.answer, state.database, state.versions, item=given))
+    state, given = state_of(request), sitting.Answering(id, body)
+    return as_json(await state.together.run(sitting.answer, state.database, state.versions, item=given))
 
 
 @router.get("/sessions/{id}", summary="Resume a test", response_model=SessionState, openapi_extra=needs("sessions"))
 def read_session(state: AppState, id: SessionId) -> Response:
-    return as_json(sessions.read(state.database, state.versions, id))
+    return as_json(sitting.read(state.database, state.versions, id))
 
 
 @router.get("/sessions/{id}/transcript", summary="Read a test's transcript", openapi_extra=needs("sessions"))
@@ -91,4 +84,4 @@ def delete_session(state: AppState, id: SessionId) -> None:
 )
 async def next_exercise(request: Request, body: Annotated[NextRequest, NEXT]) -> Response:
     """For services that keep their own state. Nothing is stored. Name a version by number, so that it cannot change."""
-    return await answer_with(request, body, sessions.next_exercise)
+    return await answer_with(request, body, sitting.next_exercise)

@@ -6,10 +6,10 @@ from fastapi import Path
 
 from app.api.guard import keyed_router, needs
 from app.api.parameters import AppState, DemoName, body_examples, example
-from app.services import erasure, subjects
-from app.services.erasure import Erased, ErasureRequest
-from app.services.names import Name
-from app.services.subjects import Subject, SubjectRequest
+from app.services.fields import Name
+from app.services.privacy import erasure, subjects
+from app.services.privacy.erasure import Erased, ErasureRequest
+from app.services.privacy.subjects import Subject, SubjectRequest
 
 router = keyed_router("Access and erasure")
 

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from app.core import metrics
 from app.core.alpha import DEFAULT_BUDGET, Choice
 from app.core.cognitive.backbones.selection import BackboneChoice, select
 from app.core.cognitive.backbones.validation import HeldOut, left_out
@@ -22,8 +21,9 @@ from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.exercise_statistics import ExerciseFit
 from app.core.cognitive.scoring.recency import HalfLife, Recency, check_half_life, choose_half_life
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation import metrics
+from app.core.evaluation.metrics import Figures
 from app.core.fairness import l_fair, sums_and_counts
-from app.core.metrics import Figures
 from app.core.progress import Progress, ignore, part
 
 

@@ -12,11 +12,11 @@ from torch import Generator, Tensor, nn
 from app.core import bundles
 from app.core.devices import CPU
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.embedding import Embedding
-from app.core.tabular.encoding import Encoder, Kind
-from app.core.tabular.heads import Correction, Detector, Published
-from app.core.tabular.interactions import NO_COLUMN, Interactions, Parts
-from app.core.tabular.network import Network
+from app.core.tabular.backbones.embedding import Embedding
+from app.core.tabular.backbones.network import Network
+from app.core.tabular.data.encoding import Encoder, Kind
+from app.core.tabular.fairness.heads import Correction, Detector, Published
+from app.core.tabular.fairness.interactions import NO_COLUMN, Interactions, Parts
 
 KIND = "records"
 _SETTINGS = ("backbone", "fields", "seed", "held_out_share", "threshold", "trained_with_attributes", "fair")

@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.tabular.encoding import LEAST_COUNT, MOST_LEVELS, OTHER, Field
-from app.core.tabular.holdout import is_held_out
+from app.core.tabular.data.encoding import LEAST_COUNT, MOST_LEVELS, OTHER, Field
+from app.core.tabular.data.holdout import is_held_out
+from app.core.tabular.data.table import Categorical, Records, Table
 from app.core.tabular.model import Model
-from app.core.tabular.table import Categorical, Records, Table
 
 ERRORS = 3.0
 """A rise counts from so many standard errors."""

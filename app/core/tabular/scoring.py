@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 
 from app.core.progress import Progress, ignore
-from app.core.tabular.encoding import OTHER
-from app.core.tabular.layers import in_blocks
+from app.core.tabular.backbones.layers import in_blocks
+from app.core.tabular.data.encoding import OTHER
+from app.core.tabular.data.table import Table
 from app.core.tabular.model import Model
-from app.core.tabular.table import Table
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.errors import UnsuitableDataError
-from app.core.tabular.encoding import FIRST, LEAST_COUNT, MISSING, MOST_BINS, OTHER, Encoder, Field, bin_edges
-from app.core.tabular.groups import Group, candidates, guards, membership
-from app.core.tabular.holdout import held_out_share, split
-from app.core.tabular.simulation import simulate
-from app.core.tabular.table import Categorical, Numeric, Records, Table
+from app.core.tabular.data.encoding import FIRST, LEAST_COUNT, MISSING, MOST_BINS, OTHER, Encoder, Field, bin_edges
+from app.core.tabular.data.holdout import held_out_share, split
+from app.core.tabular.data.simulation import simulate
+from app.core.tabular.data.table import Categorical, Numeric, Records, Table
+from app.core.tabular.fairness.groups import Group, candidates, guards, membership
 
 columns = st.lists(st.tuples(st.floats() | st.integers(0, 30).map(float), st.integers(1, 25)), max_size=40).map(
     lambda pairs: np.array([value for value, count in pairs for _ in range(count)], np.float64)

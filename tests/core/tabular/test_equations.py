@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 from torch.distributions import Normal, kl_divergence
 
-from app.core.tabular import constraints
 from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
+from app.core.tabular.backbones.layers import Dense
 from app.core.tabular.descent import MOMENTUM, SQUARES, Descent
-from app.core.tabular.interactions import Interactions, Parts
-from app.core.tabular.layers import Dense
-from app.core.tabular.threshold import holding_threshold
+from app.core.tabular.fairness import constraints
+from app.core.tabular.fairness.interactions import Interactions, Parts
+from app.core.tabular.fairness.threshold import holding_threshold
 
 
 @pytest.fixture

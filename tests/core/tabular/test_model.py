@@ -8,9 +8,9 @@ import torch
 from app.core import bundles
 from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
+from app.core.tabular.data.table import Categorical, Numeric, Table
 from app.core.tabular.model import Model, digest
 from app.core.tabular.scoring import Predictions, Scorer
-from app.core.tabular.table import Categorical, Numeric, Table
 
 
 def test_a_bundle_serves_what_its_model_did(version, past):

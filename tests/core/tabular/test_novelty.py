@@ -3,13 +3,13 @@ import pytest
 from torch import Generator
 
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.embedding import SmoothEmbedding
-from app.core.tabular.encoding import Encoder
-from app.core.tabular.holdout import split
+from app.core.tabular.backbones.embedding import SmoothEmbedding
+from app.core.tabular.backbones.network import Network
+from app.core.tabular.data.encoding import Encoder
+from app.core.tabular.data.holdout import split
+from app.core.tabular.data.table import Categorical, Records, Table
 from app.core.tabular.model import Model
-from app.core.tabular.network import Network
 from app.core.tabular.novelty import Rarity, novel_count
-from app.core.tabular.table import Categorical, Records, Table
 
 SIZE = 3000
 

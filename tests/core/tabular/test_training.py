@@ -8,13 +8,13 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from app.core.errors import UnsuitableDataError
 from app.core.tabular.backbones import BACKBONES
-from app.core.tabular.groups import Group, membership
-from app.core.tabular.holdout import split
-from app.core.tabular.interactions import Parts
+from app.core.tabular.data.holdout import split
+from app.core.tabular.data.simulation import simulate
+from app.core.tabular.data.table import Categorical, Numeric, Records, Table
+from app.core.tabular.fairness.groups import Group, membership
+from app.core.tabular.fairness.interactions import Parts
+from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, infer_groups, pretrain
 from app.core.tabular.scoring import Scorer
-from app.core.tabular.simulation import simulate
-from app.core.tabular.table import Categorical, Numeric, Records, Table
-from app.core.tabular.training import fair_train, fair_train_with_attribute, infer_groups, pretrain
 from tests.support.records import boosted_auc
 
 

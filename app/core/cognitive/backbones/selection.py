@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from app.core import metrics
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.backbones.factors.links import Links
 from app.core.cognitive.backbones.registry import BACKBONES
@@ -15,6 +14,7 @@ from app.core.cognitive.backbones.validation import HeldOut
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation import metrics
 from app.core.progress import Progress, part
 
 NAMES = ("auto", *BACKBONES)

@@ -6,9 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from app.core import metrics
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.data.responses import Responses
+from app.core.evaluation import metrics
 from app.core.progress import Progress
 
 

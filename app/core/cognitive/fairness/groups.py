@@ -10,9 +10,9 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
+from app.core.evaluation.metrics import quantile_bands
 from app.core.fairness import deviations, group_means, l_fair
 from app.core.linear import positions, rising_order
-from app.core.metrics import quantile_bands
 from app.core.progress import Progress
 
 MOST_ROUNDS = 20

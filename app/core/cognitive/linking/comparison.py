@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from torch import Tensor
 
-from app.core import metrics
 from app.core.cognitive.backbones.base import Floats
 from app.core.cognitive.backbones.validation import HeldOut
 from app.core.cognitive.data.attempts import Attempts
@@ -19,6 +18,7 @@ from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.mastery import DiagnosisTable
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation import metrics
 from app.core.progress import Progress, ignore, part
 
 LEAST_HELD_OUT = 20

@@ -14,12 +14,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from app.core import metrics
 from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.sampling import sample_learners
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation import metrics
 from app.core.progress import Progress
 
 HALF_LIVES = (400.0, 200.0, 100.0, 50.0, 25.0, 12.0)

@@ -3,7 +3,7 @@
 from torch import Generator, Tensor, nn
 
 from app.core.tabular.backbones.base import HIDDEN, WIDTH, Backbone
-from app.core.tabular.layers import Dense, perceptron
+from app.core.tabular.backbones.layers import Dense, perceptron
 
 LAYERS = 2
 HEADS = 2

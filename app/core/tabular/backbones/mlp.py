@@ -3,7 +3,7 @@
 from torch import Generator, Tensor
 
 from app.core.tabular.backbones.base import HIDDEN, WIDTH, Backbone
-from app.core.tabular.layers import perceptron
+from app.core.tabular.backbones.layers import perceptron
 
 FIRST_LAYER = 96
 

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.simulate import cli
-from app.services.bundles import to_bundle
-from app.services.registry import Draft
+from app.services.registry.bundles import to_bundle
+from app.services.registry.models import Draft
 from tests.support.banks import answered, bank, names
 
 

@@ -20,7 +20,7 @@ from app.core.cognitive.linking.scale import Normal
 from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
-from app.services.cognitive.adaptive_settings import AdaptiveSettings, answers_of, usage_of
+from app.services.sessions.settings import AdaptiveSettings, answers_of, usage_of
 from tests.support.banks import INTERCEPT, SLOPE, answered, bank, names
 
 SCORER = ResponseScorer(bank(100))

@@ -13,8 +13,8 @@ from app.core.cognitive.fairness.min_step import LEAST_SCALE, PRIOR_PRECISION, C
 from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.pipeline import fair_train, infer_groups, pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
+from app.core.evaluation.metrics import quantile_bands
 from app.core.fairness import l_fair, sums_and_counts
-from app.core.metrics import quantile_bands
 from app.core.progress import ignore
 
 

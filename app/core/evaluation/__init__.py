@@ -1,0 +1,1 @@
+"""Judging a model: metrics, drift, audits on true attributes, and comparisons with baselines."""

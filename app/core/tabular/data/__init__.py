@@ -1,0 +1,1 @@
+"""Records as the core takes them."""

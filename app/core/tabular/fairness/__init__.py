@@ -1,0 +1,1 @@
+"""Pseudo-groups of records, and fair training against them."""

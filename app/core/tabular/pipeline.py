@@ -1,0 +1,235 @@
+"""The three steps for records: pretrain, infer groups, train fairly. Each finds the same held-out records again."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from app.core.alpha import DEFAULT_BUDGET, Choice
+from app.core.devices import CPU
+from app.core.errors import UnsuitableDataError
+from app.core.evaluation.metrics import Figures
+from app.core.progress import Progress, ignore, part
+from app.core.tabular.backbones import BACKBONES
+from app.core.tabular.backbones.fitting import Selection, select_network
+from app.core.tabular.backbones.layers import in_blocks
+from app.core.tabular.backbones.network import Network
+from app.core.tabular.data.encoding import Encoder
+from app.core.tabular.data.holdout import held_out_share, split
+from app.core.tabular.data.sample import Sample
+from app.core.tabular.data.table import Records
+from app.core.tabular.fairness import gaps
+from app.core.tabular.fairness.budget import JudgedOn, judges, settle_alpha
+from app.core.tabular.fairness.gaps import Drivers, Gaps
+from app.core.tabular.fairness.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, guards, membership
+from app.core.tabular.fairness.heads import Correction, Published
+from app.core.tabular.fairness.interactions import ALL_PARTS, METHODS, Parts
+from app.core.tabular.fairness.max_step import rank_groups
+from app.core.tabular.fairness.min_step import MinStep, fit_detector
+from app.core.tabular.fairness.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, attribute_heads, fit_published
+from app.core.tabular.fairness.threshold import holding_threshold
+from app.core.tabular.model import Fair, Model
+
+MOST_SAMPLED = 200_000
+"""Groups are ranked and a correction is fitted on at most so many training records, which settles their few numbers."""
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A base model. Its L_fair and its drivers are over the groups that `infer_groups` would find."""
+
+    model: Model
+    held_out: Figures
+    selection: Selection
+    drivers: Drivers
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Pseudo-groups in falling order of L_fair. The lists are parallel, and `membership` gives their matrix."""
+
+    groups: list[Group]
+    names: list[str]
+    sizes: list[int]
+    gaps: list[Gaps]
+    l_fair: float
+    """The mean over the leading groups."""
+
+
+@dataclass(frozen=True)
+class FairTrained:
+    """A fair model, with its own and its base's figures on the same held-out records and pseudo-groups."""
+
+    model: Model
+    choice: Choice
+    judged_on: JudgedOn
+    """The records behind the trials in `choice`."""
+    held_out: Figures
+    """Of `fair_probability` and the decisions."""
+    base_held_out: Figures
+    """Of `probability`, and of the base version's decisions."""
+    drivers: Drivers
+
+
+def pretrain(
+    records: Records, *, backbone: str = "auto", seed: int = 0, device: torch.device = CPU, progress: Progress = ignore
+) -> Pretrained:
+    """Step 1. The held-out records stop the training and pick the backbone. Nothing is fitted on them."""
+    names = list(BACKBONES) if backbone == "auto" else [BACKBONES[backbone].name]
+    share = held_out_share(len(records))
+    fitted, held_out = map(records.take, split(records, share, seed))
+    encoder = Encoder.fit(fitted.table, part(progress, 0, 0.04))
+    train = Sample.of(fitted, encoder, [], device, part(progress, 0.04, 0.08))
+    test = Sample.of(held_out, encoder, [], device, part(progress, 0.08, 0.1))
+    network, selection = select_network(names, encoder, train, test, seed, part(progress, 0.1, 0.9))
+    groups = _widest(encoder, network, fitted, part(progress, 0.9, 0.98))
+    test = Sample.of(held_out, encoder, groups, device, part(progress, 0.98, 1))
+    logit = in_blocks(network, test.tokens)
+    drivers = gaps.drivers(groups, test, gaps.measure(test, logit), None, [])
+    return Pretrained(Model(encoder, network.cpu(), seed, share), gaps.figures(test, logit, logit), selection, drivers)
+
+
+def infer_groups(
+    model: Model, records: Records, *, k: int | None = None, device: torch.device = CPU, progress: Progress = ignore
+) -> Grouping:
+    """Step 2: at most `k` groups, by default 64, ranked on the training records. The sizes count all records."""
+    if k is not None and k < 1:
+        raise ValueError("k must be at least 1.")
+    train = records.take(split(records, model.held_out_share, model.seed)[0][:MOST_SAMPLED])
+    ranked = rank_groups(model.encoder, _on(device, model), train, progress)[: k or MOST_GROUPS]
+    if not ranked:
+        raise UnsuitableDataError(
+            f"No category or range holds between {LEAST_SHARE:.0%} and {1 - LEAST_SHARE:.0%} of the records, so there "
+            "are no pseudo-groups. Add a numeric column, or merge small categories."
+        )
+    groups, found = [entry.group for entry in ranked], [entry.gaps for entry in ranked]
+    sizes = membership(groups, records.table).sum(0).tolist()
+    l_fair = float(np.mean([entry.l_fair for entry in found[:LEADING]]))
+    return Grouping(groups, [group.name for group in groups], sizes, found, l_fair)
+
+
+def fair_train(
+    model: Model,
+    records: Records,
+    groups: Sequence[Group],
+    *,
+    method: str = "fairint",
+    parts: Parts | None = None,
+    alpha: float | None = None,
+    max_relative_auc_loss: float = DEFAULT_BUDGET,
+    interaction_weight: float = 1.0,
+    device: torch.device = CPU,
+    progress: Progress = ignore,
+) -> FairTrained:
+    """Step 3, against `groups` in their ranked order. `parts`, if given, stands in for the method's own."""
+    parts, encoder, network = parts or METHODS[method], model.encoder, _on(device, model)
+    if not groups or any(group.column not in encoder.names for group in groups):
+        raise UnsuitableDataError("The pseudo-groups are not this model's. Infer the groups again.")
+    fitted, held_out = split(records, model.held_out_share, model.seed)
+    sampled = records.take(fitted[:MOST_SAMPLED])
+    train = Sample.of(sampled, encoder, groups, device, part(progress, 0, 0.03))
+    guard = torch.as_tensor(membership(guards(groups, encoder, sampled.table), sampled.table), device=device)
+    test = Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.03, 0.05))
+    columns, detector = [encoder.names.index(group.column) for group in groups], None
+    if parts.interact:
+        detector = fit_detector(
+            encoder,
+            train,
+            guard,
+            in_blocks(network, train.tokens, part(progress, 0.05, 0.1)),
+            columns[:LEADING],
+            parts=parts,
+            interaction_weight=interaction_weight,
+            seed=model.seed,
+            progress=part(progress, 0.1, 0.5),
+        )
+    correction = Correction(sorted(set(columns[:MOST_GROUPS])), detector).to(device)
+    solve = cache(MinStep(correction, network, train, guard, part(progress, 0.5, 0.55)).solve)
+    if alpha is None and parts.prediction_constraint:
+        sample, _ = judges(train, test)
+        features = in_blocks(partial(correction.features, network), sample.tokens, part(progress, 0.55, 0.6))
+        choice = settle_alpha(solve, sample, features, max_relative_auc_loss, part(progress, 0.6, 0.9))
+    else:
+        choice = Choice((alpha or 0.0) * parts.prediction_constraint, "given", [])
+    correction.weight.copy_(solve(choice.alpha))
+    heads = [group.name for group in groups[:LEADING]]
+    return _finish(model, correction, (train, test), groups, heads, choice, part(progress, 0.9, 1))
+
+
+def fair_train_with_attribute(
+    model: Model,
+    records: Records,
+    attribute: NDArray[np.integer],
+    *,
+    parts: Parts = ALL_PARTS,
+    alpha: float = PREDICTION_WEIGHT,
+    interaction_weight: float = INTERACTION_WEIGHT,
+    device: torch.device = CPU,
+    progress: Progress = ignore,
+) -> FairTrained:
+    """FairInt as published, where `alpha` is lambda_FC. `attribute` is each record's level, or -1 if unknown.
+
+    The base model gives only its encoders, its split and its positive rate, and no budget applies. The figures are
+    over pseudo-groups like any other version's, so nothing about the attribute is reported either.
+    """
+    if len(attribute) != len(records):
+        raise ValueError("Every record needs one attribute level, with -1 where it is unknown.")
+    encoder, (fitted, held_out) = model.encoder, split(records, model.held_out_share, model.seed)
+    levels = torch.as_tensor(attribute.astype(np.int64), device=device)
+    heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels[fitted])) + 1)]
+    groups = _widest(encoder, _on(device, model), records.take(fitted), part(progress, 0, 0.05))
+    samples = (
+        Sample.of(records.take(fitted), encoder, groups, device, part(progress, 0.05, 0.08)),
+        Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.08, 0.1)),
+    )
+    published = fit_published(
+        encoder,
+        samples,
+        (levels[fitted], levels[held_out]),
+        parts=parts,
+        weights=(interaction_weight, alpha),
+        seed=model.seed,
+        progress=part(progress, 0.1, 0.9),
+    )
+    choice = Choice(alpha * parts.prediction_constraint, "given", [])
+    return _finish(model, published, samples, groups, heads, choice, part(progress, 0.9, 1))
+
+
+def _on(device: torch.device, model: Model) -> Network:
+    """A copy, because moving a module changes it, and `model` may be serving."""
+    return deepcopy(model.network).to(device)
+
+
+def _widest(encoder: Encoder, network: Network, train: Records, progress: Progress) -> list[Group]:
+    ranked = rank_groups(encoder, network, train.take(slice(MOST_SAMPLED)), progress)
+    return [entry.group for entry in ranked[:MOST_GROUPS]]
+
+
+def _finish(
+    model: Model,
+    head: Correction | Published,
+    samples: tuple[Sample, Sample],
+    groups: Sequence[Group],
+    heads: Sequence[str],
+    choice: Choice,
+    progress: Progress,
+) -> FairTrained:
+    """Fits the threshold, and judges the result on the held-out records."""
+    train, test = samples
+    both = partial(head, _on(train.label.device, model))
+    base_logit, logit = in_blocks(both, train.tokens, part(progress, 0, 0.8)).unbind(1)
+    threshold = holding_threshold(logit, base_logit)
+    before, after = in_blocks(both, test.tokens, part(progress, 0.8, 1)).unbind(1)
+    proxies = gaps.attended(head.detector, train.tokens, heads, model.encoder.names)
+    return FairTrained(
+        choice=choice,
+        judged_on=judges(train, test)[1],
+        held_out=gaps.figures(test, after, before, threshold),
+        base_held_out=gaps.figures(test, before, before),
+        drivers=gaps.drivers(groups, test, gaps.measure(test, before), gaps.measure(test, after, threshold), proxies),
+        model=replace(model, fair=Fair(head.cpu(), threshold)),
+    )

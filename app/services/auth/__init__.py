@@ -1,0 +1,1 @@
+"""Who is asking, their keys, and the record of what they did."""

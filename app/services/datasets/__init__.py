@@ -1,0 +1,1 @@
+"""Datasets of either kind: finding them, uploading to them and removing from them."""

@@ -1,0 +1,1 @@
+"""The rights of a learner, or of the person behind a record."""

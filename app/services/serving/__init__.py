@@ -1,0 +1,1 @@
+"""Answers from a version that is in memory."""

@@ -1,0 +1,1 @@
+"""Jobs, their queue, and the three steps that they run."""

@@ -1,0 +1,1 @@
+"""The packed forms in which rows are stored."""

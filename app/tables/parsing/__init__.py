@@ -1,0 +1,1 @@
+"""From cells of text to numbers, times, scores and headers."""
