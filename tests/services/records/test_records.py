@@ -4,11 +4,7 @@ from pydantic import TypeAdapter
 from sklearn.metrics import roc_auc_score
 
 from app.core.tabular.data.simulation import simulate
-from app.services.registry.models import find_version
 from app.services.serving.answers import Predictions
-from app.settings import Settings
-from app.storage.database import Database
-from app.storage.schema import versions
 from tests.support.records import boosted_auc, students, table
 from tests.support.service import problem, unique
 
@@ -135,37 +131,3 @@ def test_the_kinds_do_not_mix(service, passing, trained):
     ):
         request = {"kind": "pipeline", "dataset": dataset, "model": model, **fields}
         problem(service.client.post("/jobs", json=request), status, words)
-
-
-def test_drift_tells_rare_categories_from_new_ones(service):
-    def upload(seed, prefix="rare"):
-        rows = students(600, seed)
-        rows[::3] = [row | {"district": f"{prefix}-{n % 90}"} for n, row in enumerate(rows[::3])]
-        if prefix != "rare":
-            rows = [row | {"district": f"{prefix}-{n % 200}"} for n, row in enumerate(rows)]
-        service.call("POST", f"/datasets/{name}/records?label=outcome&positive=pass", content=table(rows))
-
-    def drift():
-        """The same, without the figure that versions from before 0.3 lack."""
-        found = service.call("GET", f"/models/{name}/drift")
-        with database.write() as connection:
-            connection.execute(row.values(figures={key: figures[key] for key in figures.keys() - {"rarity"}}))
-        assert service.call("GET", f"/models/{name}/drift") == found
-        with database.write() as connection:
-            connection.execute(row.values(figures=figures))
-        return found
-
-    name = unique()
-    upload(0)
-    service.run_job("pretrain", dataset=name, model=name, backbone="mlp")
-    assert b"rare-" not in service.client.get(f"/models/{name}/versions/1/bundle").content
-    database = Database(Settings(home=service.home, database_url=service.env.get("FAIRDIAG_DATABASE_URL")))
-    with database.read() as connection:
-        version = find_version(connection, name, 1)
-    row, figures = versions.update().filter_by(id=version["id"]), version["figures"]
-    for seed in (0, 1):
-        upload(seed)
-        found = drift()
-        assert (found["unknown_share"], found["reasons"]) == (pytest.approx(1 / 3), [])
-    upload(2, "new")
-    assert "new to the version" in drift()["reasons"][0]

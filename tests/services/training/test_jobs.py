@@ -102,3 +102,20 @@ def test_a_job_that_cannot_work_is_refused(service, trained, fields, status, wor
 def test_another_models_matrix_is_refused(service, trained, own):
     request = {"kind": "fair-train", "model": trained, "pseudo_groups": own[1]["pseudo_groups"]}
     problem(service.client.post("/jobs", json=request), 422, f"belongs to model `{own[0]}`")
+
+
+def test_cancelling_stops_a_running_job_and_a_queued_one(service, crowd, small_cohort):
+    dataset, small = service.upload(crowd), service.upload(small_cohort)
+    running = service.start_slow_job(dataset)
+    queued = service.call("POST", "/jobs", {"kind": "pretrain", "dataset": small, "model": small})
+    model = running["request"]["model"]
+    for path in (f"/datasets/{dataset}", f"/models/{model}", f"/jobs/{running['id']}"):
+        problem(service.client.delete(path), 409, f"Job {running['id']}")
+    for job in (queued, running):
+        assert service.call("POST", f"/jobs/{job['id']}/cancel")["status"] == "cancelled"
+    # The one worker can only run this once it has let go of both.
+    assert service.run_job("pretrain", dataset=small, model=small)["version"] == 1
+    assert service.call("GET", f"/jobs/{running['id']}")["result"] == {"base_version": 1}
+    assert service.call("GET", "/pseudo-groups", params={"model": model})["total"] == 0
+    service.call("DELETE", f"/jobs/{running['id']}")
+    problem(service.client.get(f"/jobs/{running['id']}"), 404)

@@ -1,7 +1,9 @@
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 from app.services.auth.principal import ALL_SCOPES
+from tests.support.servers import eventually
 from tests.support.service import COMMAND, problem, unique
 
 EVENT = [{"learner_id": "a", "exercise_id": "e", "correct": 1}]
@@ -81,3 +83,16 @@ def test_keys_from_the_command_line(service):
         1,
         f"fairdiag: There is no key {key_id}. List the keys to see their ids.\n",
     )
+
+
+def test_a_key_expires_and_has_a_rate(service):
+    past = {"name": "old", "scopes": ["train"], "expires_at": "2020-01-01T00:00:00+02:00"}
+    problem(service.client.post("/keys", json=past), 422, "`expires_at`", "has passed")
+    brief = service.key("train", expires_at=(datetime.now(UTC) + timedelta(seconds=1)).isoformat())
+    eventually(lambda: service.client.get("/models", headers=brief).status_code != 200)
+    problem(service.client.get("/models", headers=brief), 401, "expired")
+    headers = service.key("train", expires_at="2999-01-01T00:00:00Z", requests_per_minute=3)
+    answers = [service.client.get("/models", headers=headers) for _ in range(5)]
+    assert [answer.status_code for answer in answers[:3]] == [200] * 3
+    problem(answers[4], 429, "3 requests a minute")
+    assert answers[4].headers["Retry-After"] == "60"
