@@ -21,7 +21,8 @@ import pyarrow.csv
 import torch
 
 from app.core.cognitive.data.attempts import Attempts, Log
-from app.tables.readers.responses import ResponseFile, ResponseOptions
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
 
 T = TypeVar("T")
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import IO
 
 from app.background import settle
-from app.tables.readers.attributes import AttributeOptions, AttributeTable
+from app.tables.readers.attributes import AttributeFile, AttributeOptions
 from app.tables.readers.bank import BankFile, BankOptions
-from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
+from app.tables.readers.predictions import JudgingOptions, PredictionFile
 from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
 from app.tables.readers.records import RecordFile, RecordOptions
-from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 MAX_BYTES = 2**31 - 1
 SHORT_SECONDS = 2
@@ -28,8 +29,8 @@ READERS: dict[str, Callable[[IO[bytes]], object]] = {
     ),
     "records": lambda file: RecordFile.read(file, RecordOptions(id="id"), None, max_bytes=MAX_BYTES),
     "q-matrix": lambda file: QMatrixFile.read(file, QMatrixOptions(), max_bytes=MAX_BYTES),
-    "attributes": lambda file: AttributeTable.read(file, AttributeOptions(), None, by_row=False, max_bytes=MAX_BYTES),
-    "predictions": lambda file: Predictions.read(file, JudgingOptions(), max_bytes=MAX_BYTES),
+    "attributes": lambda file: AttributeFile.read(file, AttributeOptions(), None, by_row=False, max_bytes=MAX_BYTES),
+    "predictions": lambda file: PredictionFile.read(file, JudgingOptions(), max_bytes=MAX_BYTES),
     "bank": lambda file: BankFile.read(file, BANK, max_bytes=MAX_BYTES),
 }
 

@@ -9,8 +9,8 @@ from fastapi import Request
 
 from app.api.state import state_of
 from app.problems import InvalidRequestError, TooLargeError
-from app.tables.formats.objects import REQUEST_DECODER
-from app.tables.table import MAX_COLUMNS
+from app.tables.formats.json_rows import REQUEST_DECODER
+from app.tables.wanted import MAX_COLUMNS
 
 MAX_JSON_BYTES = 1 << 25
 LARGE_BYTES = 1 << 22

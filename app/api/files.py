@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from app.api.state import state_of
 from app.problems import UnreadableFileError
-from app.tables.formats.files import GZIP, PARQUET, ZIP
+from app.tables.formats.reading import GZIP, PARQUET, ZIP
 
 T = TypeVar("T")
 

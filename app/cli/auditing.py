@@ -12,7 +12,7 @@ from app.cli.options import MAX_BYTES, opened, refuse_rest, take
 from app.core.evaluation.audit.inputs import Judged
 from app.core.evaluation.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.problems import InvalidRequestError, UnreadableFileError
-from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.predictions import JudgingOptions, PredictionFile
 
 
 class AuditOptions(BaseModel):
@@ -51,7 +51,7 @@ def audit_files(
     return document
 
 
-def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> Predictions:
+def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> PredictionFile:
     options = take(given, JudgingOptions)
     if data:
         from app.cli.bundle_audit import predict_for_audit  # loads torch, which an audit of predictions does without
@@ -62,10 +62,10 @@ def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> Predic
         if file.read(10)[4:] == b'\0\0\0\0{"':
             raise InvalidRequestError(f"{path.name} is a bundle. Give the data to predict: fairdiag audit BUNDLE DATA.")
         file.seek(0)
-        return Predictions.read(file, options, max_bytes=MAX_BYTES)
+        return PredictionFile.read(file, options, max_bytes=MAX_BYTES)
 
 
-def _in_order_of(ours: Predictions, base: Predictions) -> Judged:
+def _in_order_of(ours: PredictionFile, base: PredictionFile) -> Judged:
     """The base's predictions, row for row. Rows that share their ids are paired in the files' order."""
     keys = [
         (one.judged.person,) if one.judged.exercise is None else (one.judged.exercise, one.judged.person)

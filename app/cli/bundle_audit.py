@@ -17,13 +17,13 @@ from app.problems import InvalidRequestError
 from app.services.registry.loaded import Loaded
 from app.services.serving.evidence import LocalLog
 from app.tables.formats.writing import as_file
-from app.tables.readers.predictions import JudgingOptions, Predictions
-from app.tables.readers.responses import ResponseOptions
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.predictions import JudgingOptions, PredictionFile
 
 FOLDS = 10
 
 
-def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: dict[str, Any]) -> Predictions:
+def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: dict[str, Any]) -> PredictionFile:
     loaded, given = load_bundle(bundle), options.model_dump(exclude_none=True) | rest
     if loaded.kind == "records":
         judging = JudgingOptions(probability=given.pop("probability", None), threshold=given.pop("threshold", None))
@@ -31,7 +31,7 @@ def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: d
             tables = list(predicted_tables(loaded, data, given, start("Predicting")))
         if "label" not in tables[0].column_names:
             raise InvalidRequestError(f"{data.name} has no column `{loaded.settings['label']}`, and an audit needs it.")
-        return Predictions.read(io.BytesIO(b"".join(as_file(tables, "csv"))), judging, max_bytes=MAX_BYTES)
+        return PredictionFile.read(io.BytesIO(b"".join(as_file(tables, "csv"))), judging, max_bytes=MAX_BYTES)
     if loaded.responses.row_width:
         raise InvalidRequestError(
             f"A bundle holds no learner, and `{loaded.settings['method']}` has fair figures only for the learners "
@@ -44,7 +44,7 @@ def predict_for_audit(bundle: Path, data: Path, options: JudgingOptions, rest: d
         return _cross_predicted(loaded, read_log(data, reading_log)[0], start("Predicting"))
 
 
-def _cross_predicted(loaded: Loaded, log: Log, progress: Progress) -> Predictions:
+def _cross_predicted(loaded: Loaded, log: Log, progress: Progress) -> PredictionFile:
     """Each response is predicted from nine tenths of its learner's, never from itself."""
     scorer = loaded.responses
     log = replace(log, attempts=log.attempts.encounters(for_training(scorer.model.repeats)))
@@ -65,4 +65,4 @@ def _cross_predicted(loaded: Loaded, log: Log, progress: Progress) -> Prediction
     judged = Judged(attempts.learner, attempts.correct, predicted, chance, own[attempts.exercise])
     source = "probability" if scorer.model.fair is None else "fair_probability"
     decision = "the bundle's own, for each response from the learner's other responses"
-    return Predictions(judged, log.learner_ids, log.exercise_ids, decision, source)
+    return PredictionFile(judged, log.learner_ids, log.exercise_ids, decision, source)

@@ -24,9 +24,9 @@ from app.services.records.forms import core_records, stored_form
 from app.services.records.trainer import RecordTrainer
 from app.services.training.requests import PipelineOptions
 from app.settings import Settings
+from app.tables.names import fold
 from app.tables.readers.attributes import Joined
 from app.tables.readers.records import RecordFile, RecordOptions
-from app.tables.table import fold
 
 
 class CompareOptions(BaseModel):

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.cli.options import MAX_BYTES, opened, take
 from app.core.evaluation.audit.inputs import Indexes
-from app.tables.readers.attributes import AttributeOptions, AttributeTable, Joined
+from app.tables.readers.attributes import AttributeFile, AttributeOptions, Joined
 from app.tables.readers.records import RecordFile
 
 BOTH_FILES = ("decimal", "encoding")
@@ -32,7 +32,7 @@ def join_attributes(
 ) -> Joined:
     """`rows` says where people whose ids are only row numbers are among the `count` rows of their file."""
     with opened(path) as file:
-        table = AttributeTable.read(file, options, id_column, by_row=rows is not None, max_bytes=MAX_BYTES)
+        table = AttributeFile.read(file, options, id_column, by_row=rows is not None, max_bytes=MAX_BYTES)
     return table.join(ids, rows, count)
 
 

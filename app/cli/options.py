@@ -9,8 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from app.core.cognitive.data.attempts import Attempts, Log
 from app.problems import InvalidRequestError, MissingColumnError, UnreadableFileError
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
 from app.tables.readers.q_matrix import Pairs, QMatrixFile, QMatrixOptions
-from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -15,8 +15,8 @@ from app.services.registry.loaded import Loaded
 from app.services.serving import exports
 from app.services.serving.evidence import LocalLog
 from app.tables.formats.writing import as_file
-from app.tables.readers.queries import PairOptions, PredictionOptions
-from app.tables.readers.responses import ResponseOptions
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.prediction_inputs import PairOptions, PredictionOptions
 
 
 def load_bundle(path: Path) -> Loaded:

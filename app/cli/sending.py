@@ -12,11 +12,12 @@ from app.cli.bars import Start
 from app.cli.client import Client, RefusedError, segment
 from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, refuse_rest, take, take_q_matrix
 from app.tables.formats.writing import as_file
-from app.tables.options import join_names
-from app.tables.readers.queries import PredictionOptions, read_queries
+from app.tables.names import fold, join_names
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
+from app.tables.readers.prediction_inputs import PredictionOptions, read_prediction_inputs
 from app.tables.readers.records import Layout, RecordFile, RecordOptions, read_features
-from app.tables.readers.responses import ResponseFile, ResponseOptions
-from app.tables.table import Column, fold
+from app.tables.table import Column
 
 PIECE_BYTES = 1 << 18
 
@@ -59,7 +60,7 @@ def needed_for_prediction(client: Client, path: Path, query: dict[str, Any]) -> 
         raise RefusedError(f"Model `{name}` has no alias `{label}`. `fairdiag models` lists its aliases.")
     settings, options = client.call("GET", f"{url}/versions/{number}")["settings"], take(query, PredictionOptions)
     with opened(path) as file:
-        table = read_queries(file, options, settings, MAX_BYTES)
+        table = read_prediction_inputs(file, options, settings, MAX_BYTES)
     if "features" in settings:
         read_features(table, settings["features"], options.decimal)  # a fault is best named by its line here
     query |= options.model_dump(exclude={"columns", "encoding", "sheet"}, exclude_none=True)

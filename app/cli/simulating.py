@@ -22,7 +22,7 @@ from app.reports.simulation import simulation_page
 from app.services.registry.bundles import read_bundle
 from app.services.sessions.settings import AdaptiveSettings
 from app.services.sessions.shapes import SessionRequest
-from app.tables.readers.responses import ResponseOptions
+from app.tables.readers.logs.options import ResponseOptions
 
 
 class Run(BaseModel):

@@ -25,10 +25,10 @@ from app.services.registry.models import Draft
 from app.services.responses.trainer import ResponseTrainer
 from app.services.training.requests import PipelineOptions
 from app.settings import Settings
+from app.tables.names import fold, listed
 from app.tables.readers.attributes import AttributeOptions
+from app.tables.readers.logs.options import ResponseOptions
 from app.tables.readers.records import RecordFile, RecordOptions
-from app.tables.readers.responses import ResponseOptions
-from app.tables.table import fold, listed
 
 Levels = NDArray[np.int32] | None
 

@@ -6,9 +6,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
-from app.tables.readers.queries import PredictionOptions, read_queries
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
+from app.tables.readers.prediction_inputs import PredictionOptions, read_prediction_inputs
 from app.tables.readers.records import RecordFile, RecordOptions
-from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 
 def as_file(data):
@@ -47,4 +48,4 @@ def records(data, layout=None, **options):
 
 
 def queries(data, settings=None, **options):
-    return read_queries(as_file(data), PredictionOptions(**options), settings or {}, 10**7)
+    return read_prediction_inputs(as_file(data), PredictionOptions(**options), settings or {}, 10**7)

@@ -2,7 +2,7 @@ import pytest
 
 from app.problems import UnreadableFileError
 from app.tables.parsing.labels import classes_of
-from app.tables.readers.predictions import JudgingOptions, Predictions
+from app.tables.readers.predictions import JudgingOptions, PredictionFile
 from tests.support.files import as_file, queries, records
 
 
@@ -37,5 +37,5 @@ def test_a_dataset_or_a_version_that_remembers_spellings_as_classes():
 
 def test_an_audit_takes_every_spelling_of_the_positive_class():
     file = as_file("id,label,predicted\na,Pass,PASS\nb,pass,fail\nc,Fail,pass\n")
-    judged = Predictions.read(file, JudgingOptions(positive="pass"), max_bytes=999).judged
+    judged = PredictionFile.read(file, JudgingOptions(positive="pass"), max_bytes=999).judged
     assert (judged.label.tolist(), judged.predicted.tolist()) == ([True, True, False], [True, False, True])

@@ -1,8 +1,8 @@
 import pytest
 
 from app.problems import UnreadableFileError
-from app.tables.readers.predictions import JudgingOptions, Predictions
-from app.tables.readers.queries import PairOptions, read_queries
+from app.tables.readers.prediction_inputs import PairOptions, read_prediction_inputs
+from app.tables.readers.predictions import JudgingOptions, PredictionFile
 from tests.support.files import as_file, parquet, queries, read, workbook
 
 HEADER = "learner_id,exercise_id,score,max_score\n"
@@ -67,7 +67,7 @@ def test_a_file_to_predict_for_needs_no_truth_and_refuses_the_other_kinds_option
 def test_an_audits_truth_is_held_to_its_maxima():
     file = as_file("id,score,max_score,probability\na,1,10,0.5\n")
     with pytest.raises(UnreadableFileError, match="maximum other than 1"):
-        Predictions.read(file, JudgingOptions(truth="score"), max_bytes=999)
+        PredictionFile.read(file, JudgingOptions(truth="score"), max_bytes=999)
 
 
 def test_pairs_must_have_what_an_option_names_unless_it_was_given_for_a_log():
@@ -75,6 +75,8 @@ def test_pairs_must_have_what_an_option_names_unless_it_was_given_for_a_log():
     for options, message in (({"correct": "points"}, "no column `points`"), ({"sheet": "log"}, "`sheet` does not")):
         with pytest.raises(UnreadableFileError, match=message):
             queries(pairs, **options)
-        assert read_queries(as_file(pairs), PairOptions(**options), {}, 999).columns["correct"].name == "correct"
+        assert (
+            read_prediction_inputs(as_file(pairs), PairOptions(**options), {}, 999).columns["correct"].name == "correct"
+        )
     with pytest.raises(UnreadableFileError, match="The pass mark is for column `points`"):
-        read_queries(as_file(pairs), PairOptions(correct="points", pass_mark=50), {}, 999)
+        read_prediction_inputs(as_file(pairs), PairOptions(correct="points", pass_mark=50), {}, 999)

@@ -6,7 +6,7 @@ import pytest
 
 from app.cli.sending import _as_parquet
 from app.problems import UnreadableFileError
-from app.tables.formats.objects import REQUEST_DECODER, from_objects
+from app.tables.formats.json_rows import REQUEST_DECODER, from_objects
 from app.tables.readers.records import features_wanted, read_features
 from tests.support.files import parquet, queries, read, records, workbook
 

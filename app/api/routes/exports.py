@@ -21,7 +21,7 @@ from app.services.serving.diagnoses import concept_indexes
 from app.services.serving.evidence import logged_evidence
 from app.services.serving.requests import Id, Reference
 from app.tables.formats.writing import MEDIA_TYPES, Format, as_file
-from app.tables.readers.queries import PredictionOptions
+from app.tables.readers.prediction_inputs import PredictionOptions
 
 router = keyed_router("Exports")
 

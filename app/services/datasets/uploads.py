@@ -19,7 +19,7 @@ from app.services.datasets.catalogue import Kind
 from app.services.responses.recount import Recount
 from app.storage.database import Database, insert_many, insert_missing
 from app.storage.schema import datasets, uploads
-from app.tables.readers.responses import ResponseFile
+from app.tables.readers.logs.responses import ResponseFile
 
 SMALL_ROWS = 5_000  # an upload of no more is one transaction
 

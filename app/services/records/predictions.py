@@ -8,7 +8,7 @@ from app.problems import InvalidRequestError, UnreadableFileError
 from app.services.records.forms import core_table
 from app.services.registry.loaded import Loaded
 from app.services.serving.answers import Predictions, predictions
-from app.tables.formats.objects import from_objects
+from app.tables.formats.json_rows import from_objects
 from app.tables.readers.records import features_wanted, read_features
 
 

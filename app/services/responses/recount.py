@@ -13,7 +13,7 @@ from app.storage.codecs import packs
 from app.storage.codecs.packs import LEARNER, SEQUENCE, Pack, Unpacked
 from app.storage.database import batches
 from app.storage.paging import MAX_ID
-from app.tables.readers.responses import ResponseFile
+from app.tables.readers.logs.responses import ResponseFile
 
 
 class Recount:

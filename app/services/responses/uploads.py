@@ -32,8 +32,9 @@ from app.storage.codecs import packs
 from app.storage.database import Database
 from app.storage.queries import blobs
 from app.storage.schema import q_matrices, q_matrix_chunks, response_packs
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.logs.responses import ResponseFile
 from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
-from app.tables.readers.responses import ResponseFile, ResponseOptions
 
 
 class ResponsesReceipt(Receipt):

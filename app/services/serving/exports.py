@@ -20,7 +20,7 @@ from app.storage.codecs import packs
 from app.storage.database import Database
 from app.tables.parsing.labels import classes_of, refuse_new_classes
 from app.tables.parsing.scores import read_scores
-from app.tables.readers.queries import PredictionOptions, read_queries
+from app.tables.readers.prediction_inputs import PredictionOptions, read_prediction_inputs
 from app.tables.readers.records import read_features
 
 EvidenceOf = Callable[[Sequence[str]], Evidence]
@@ -72,7 +72,7 @@ def record_tables(
 ) -> tuple[Iterable[pa.Table], list[str]]:
     """Predictions for a file of records, and the columns that were ignored. `label` is copied, as 1 or 0."""
     features, settings = loaded.records.model.columns, loaded.settings
-    table = read_queries(file, options, settings, max_bytes)
+    table = read_prediction_inputs(file, options, settings, max_bytes)
     found = loaded.records.predict(core_table(read_features(table, features, options.decimal)), progress)
     ids = table.columns.get("id")
     known = {"id": ids.levels.take(ids.codes) if ids else np.arange(len(found.predicted))}
@@ -91,7 +91,7 @@ def pair_tables(
     loaded: Loaded, file: IO[bytes], options: PredictionOptions, max_bytes: int, evidence_of: EvidenceOf
 ) -> tuple[Iterable[pa.Table], list[str]]:
     """The same for a file of pairs, which is read whole before the first table is made. `correct` is copied."""
-    table = read_queries(file, options, loaded.settings, max_bytes)
+    table = read_prediction_inputs(file, options, loaded.settings, max_bytes)
     rows = ~table.blank_rows()
     (learner_ids, learner), (exercise_ids, exercise) = table.ids("learner", rows), table.ids("exercise", rows)
     truth = np.full(len(rows), -1, np.int8)

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from app.problems import UnreadableFileError
-from app.tables.parsing.headers import find_top
-from app.tables.table import Table, Wanted
+from app.tables.formats.headers import find_top
+from app.tables.table import Table
+from app.tables.wanted import Wanted
 
 BLOCK_BYTES = 1 << 22
 

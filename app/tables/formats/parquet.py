@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.table import Table, Wanted, mark_typed
+from app.tables.table import Table, mark_typed
+from app.tables.wanted import Wanted
 
 
 def read_parquet(data: bytes, max_bytes: int, wanted: Wanted) -> Table:

@@ -16,7 +16,7 @@ from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.writer.excel import ExcelWriter
 
 from app.problems import TooLargeError
-from app.tables.table import MAX_COLUMNS
+from app.tables.wanted import MAX_COLUMNS
 
 MAX_WRITTEN_CELLS = 2_000_000  # openpyxl is slow, and the reader waits for the last of them
 

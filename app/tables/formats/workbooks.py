@@ -16,8 +16,10 @@ from openpyxl.styles.numbers import STRIP_RE
 
 from app.problems import MissingColumnError, ProblemError, TooLargeError, UnreadableFileError
 from app.tables.formats.delimited import read_delimited
-from app.tables.parsing.headers import HEADER_LINES, has_header
-from app.tables.table import MAX_COLUMNS, RECALCULATE, TYPED, UNCALCULATED, Table, Wanted, fold
+from app.tables.formats.headers import HEADER_LINES, has_header
+from app.tables.names import fold
+from app.tables.table import RECALCULATE, TYPED, UNCALCULATED, Table
+from app.tables.wanted import MAX_COLUMNS, Wanted
 
 MAX_ROWS = 1_048_576  # Excel's own
 MAX_CELLS = 20_000_000

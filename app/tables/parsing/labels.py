@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.problems import UnreadableFileError
+from app.tables.names import listed
 from app.tables.parsing.features import spelled_alike
-from app.tables.table import Column, Table, listed
+from app.tables.table import Column, Table
 
 MAX_CLASSES = 100
 MAX_SPELLINGS = 10 * MAX_CLASSES

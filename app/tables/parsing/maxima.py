@@ -5,10 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.tables.parsing.columns import EARNED_NAMES, MAXIMUM_NAMES
+from app.tables.names import fold
 from app.tables.parsing.numbers import Decimal, read_numbers
 from app.tables.parsing.scores import score_levels
-from app.tables.table import Role, Table, fold
+from app.tables.table import Table
+from app.tables.wanted import Role
+
+MARKS_NAMES = ("score", "points", "marks", "mark", "grade", "total")
+EARNED_NAMES = (*MARKS_NAMES, "raw_score", "points_earned", "earned_points", "points_awarded", "marks_awarded")
+MAXIMUM_NAMES = (
+    *(f"{most}_{marks}" for most in ("max", "maximum", "possible", "full") for marks in MARKS_NAMES),
+    *(f"{marks}_{most}" for most in ("max", "maximum", "possible", "available", "out_of") for marks in MARKS_NAMES),
+    *("out_of", "max", "maximum", "possible", "max_possible", "max_possible_score", "max_raw_score"),
+)
 
 ROLE = "max_score"
 MAXIMUM = Role(MAXIMUM_NAMES, required=False)

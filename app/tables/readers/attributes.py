@@ -13,12 +13,14 @@ from pydantic import BaseModel, Field
 
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute, Indexes
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.formats.files import Source, open_source
+from app.tables.formats.reading import Source, open_source
+from app.tables.names import fold
 from app.tables.options import ColumnName, Encoding, FileOptions
 from app.tables.parsing.features import categories, infer_type, numbers
 from app.tables.parsing.numbers import Decimal
 from app.tables.readers.predictions import ID_NAMES, ids_of
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+from app.tables.table import Column, Mask, Table
+from app.tables.wanted import Role, Wanted
 
 MOST_CODES = 10
 """Numbers with more distinct values than this are continuous."""
@@ -56,7 +58,7 @@ class Joined:
 
 
 @dataclass(frozen=True)
-class AttributeTable:
+class AttributeFile:
     """Every attribute to judge, for each of `ids` or else for each row."""
 
     attributes: list[Attribute]

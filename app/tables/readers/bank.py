@@ -8,13 +8,15 @@ import pyarrow.compute as pc
 from pydantic import Field, FiniteFloat, field_validator
 
 from app.problems import UnreadableFileError
-from app.tables.formats.files import open_source
+from app.tables.formats.reading import open_source
 from app.tables.formats.writing import unescaped
+from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions
-from app.tables.parsing.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
 from app.tables.parsing.numbers import Decimal, Numbers, read_numbers
 from app.tables.readers.q_matrix import Separator, listed_pairs
-from app.tables.table import Mask, Table, Wanted, fold
+from app.tables.readers.usual_columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
+from app.tables.table import Mask, Table
+from app.tables.wanted import Wanted
 
 SCALINGS = (1.0, 1.7, 1.702)
 SLOPE_NAMES = ("slope", "discrimination", "a", "a1", "dscrmn")

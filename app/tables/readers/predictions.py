@@ -9,15 +9,17 @@ from pydantic import Field, FiniteFloat
 
 from app.core.evaluation.audit.inputs import Floats, Indexes, Judged, Mask
 from app.problems import UnreadableFileError
-from app.tables.formats.files import open_source
+from app.tables.formats.reading import open_source
 from app.tables.formats.writing import unescaped
+from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions
 from app.tables.parsing import maxima
-from app.tables.parsing.columns import CORRECT_NAMES, EXERCISE_NAMES, LEARNER_NAMES, usual
 from app.tables.parsing.labels import respelled
 from app.tables.parsing.numbers import Decimal, read_numbers
 from app.tables.parsing.scores import read_scores
-from app.tables.table import Column, Role, Table, Wanted, fold
+from app.tables.readers.usual_columns import CORRECT_NAMES, EXERCISE_NAMES, LEARNER_NAMES, usual
+from app.tables.table import Column, Table
+from app.tables.wanted import Role, Wanted
 
 ID_NAMES = (*LEARNER_NAMES, "id")
 TRUTH_NAMES = ("correct", "label", *CORRECT_NAMES[1:-1], "y_true", "target")
@@ -37,7 +39,7 @@ class JudgingOptions(FileOptions):
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionFile:
     """The rows that have a truth."""
 
     judged: Judged

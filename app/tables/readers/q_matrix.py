@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.formats.files import open_source
+from app.tables.formats.reading import open_source
 from app.tables.options import ColumnName, FileOptions, refuse_unused
-from app.tables.parsing.columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
-from app.tables.parsing.grids import Grid, Header
 from app.tables.parsing.scores import score_levels
-from app.tables.table import MAX_ID_LENGTH, Mask, Table, Wanted
+from app.tables.readers.matrices import Grid, Header
+from app.tables.readers.usual_columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
+from app.tables.table import MAX_ID_LENGTH, Mask, Table
+from app.tables.wanted import Wanted
 
 Pairs = list[tuple[str, str]]
 

@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from app.problems import UnreadableFileError
-from app.tables.formats.files import open_source
-from app.tables.options import ColumnName, FileOptions, Names, named, split_names
+from app.tables.formats.reading import open_source
+from app.tables.names import fold, named, split_names
+from app.tables.options import ColumnName, FileOptions, Names
 from app.tables.parsing import features
 from app.tables.parsing.features import FeatureType
 from app.tables.parsing.labels import class_key, classes_of, refuse_new_classes, respelled, settle_classes
 from app.tables.parsing.numbers import Decimal
 from app.tables.parsing.protected import is_protected
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+from app.tables.table import Column, Mask, Table
+from app.tables.wanted import Role, Wanted
 
 MAX_FEATURES = 1_000
 

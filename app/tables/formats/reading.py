@@ -10,10 +10,11 @@ from typing import IO
 
 from app.problems import TooLargeError, UnreadableFileError
 from app.tables.formats.delimited import read_delimited
-from app.tables.formats.objects import from_objects, parse_json
+from app.tables.formats.json_rows import from_objects, parse_json
 from app.tables.formats.parquet import read_parquet
 from app.tables.options import FileOptions, refuse_unused
-from app.tables.table import Table, Wanted
+from app.tables.table import Table
+from app.tables.wanted import Wanted
 
 GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 BYTE_ORDER_MARKS = {

@@ -4,49 +4,34 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
-from typing import IO, Literal, Self
+from typing import IO, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import Field, FiniteFloat
 
 from app.clock import microseconds
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.formats.files import Source, open_source
-from app.tables.options import ColumnName, FileOptions, Names, named, refuse_unused
-from app.tables.parsing import columns, maxima
-from app.tables.parsing.columns import usual
-from app.tables.parsing.grids import Grid, Header
+from app.tables.formats.reading import Source, open_source
+from app.tables.names import fold, named
+from app.tables.options import refuse_unused
+from app.tables.parsing import maxima
 from app.tables.parsing.numbers import Decimal, read_numbers
 from app.tables.parsing.scores import SEVERAL, read_scores
 from app.tables.parsing.times import NO_TIME, Times, read_times
-from app.tables.readers import wide
-from app.tables.readers.q_matrix import Pairs, Separator, listed_pairs
-from app.tables.table import Column, Mask, Role, Table, Wanted, fold
+from app.tables.readers import usual_columns
+from app.tables.readers.logs import wide
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.matrices import Grid
+from app.tables.readers.q_matrix import Pairs, listed_pairs
+from app.tables.readers.usual_columns import usual
+from app.tables.table import Column, Mask, Table
+from app.tables.wanted import Role, Wanted
 
 BLOCK_ROWS = 1 << 20
 WIDE_ONLY = ("exclude", "keep")
 OF_ONE_FILE = {"encoding", "sheet", "decimal", "header"}
-
-
-class ResponseOptions(FileOptions):
-    """How to read a log. The dataset remembers all but `encoding`, `sheet`, `decimal` and `header`."""
-
-    learner: ColumnName | None = Field(None, min_length=1, description="The column of learner ids.")
-    exercise: ColumnName | None = Field(None, min_length=1, description="The column of exercise ids.")
-    correct: ColumnName | None = Field(None, min_length=1, description="The column of scores.")
-    time: ColumnName | None = Field(None, description="The column of timestamps. Empty for none.")
-    concept: ColumnName | None = Field(None, description="The column of concepts, for the Q-matrix. Empty for none.")
-    separator: Separator = None
-    pass_mark: FiniteFloat | None = Field(None, description="The least score that counts as right.")
-    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
-    decimal: Decimal = None
-    layout: Literal["long", "wide"] | None = Field(None, description="`wide` has a column for each exercise.")
-    header: Header = None
-    exclude: Names | None = Field(None, description="Wide: columns that are not exercises, separated by commas.")
-    keep: Names | None = Field(None, description="Wide: columns that are exercises, whatever their names suggest.")
 
 
 @dataclass(frozen=True)
@@ -164,12 +149,12 @@ def _table(
     """
     source = open_source(file, given, max_bytes)
     roles = {
-        "learner": usual(columns.LEARNER_NAMES, given.learner, options.learner),
-        "exercise": usual(columns.EXERCISE_NAMES, given.exercise, options.exercise),
-        "correct": usual(columns.CORRECT_NAMES, given.correct, options.correct),
-        "time": usual(columns.TIME_NAMES, given.time, options.time, required=False),
-        "order": usual(columns.ORDER_NAMES, None, required=False),
-        "concept": usual(columns.CONCEPT_NAMES, given.concept, options.concept, required=False, lists=True),
+        "learner": usual(usual_columns.LEARNER_NAMES, given.learner, options.learner),
+        "exercise": usual(usual_columns.EXERCISE_NAMES, given.exercise, options.exercise),
+        "correct": usual(usual_columns.CORRECT_NAMES, given.correct, options.correct),
+        "time": usual(usual_columns.TIME_NAMES, given.time, options.time, required=False),
+        "order": usual(usual_columns.ORDER_NAMES, None, required=False),
+        "concept": usual(usual_columns.CONCEPT_NAMES, given.concept, options.concept, required=False, lists=True),
         maxima.ROLE: maxima.MAXIMUM,
     }
     try:
@@ -191,7 +176,7 @@ def _matrix(
     source: Source, given: ResponseOptions, options: ResponseOptions, time: Role, appending: bool
 ) -> wide.Matrix:
     refuse_unused(given, ("exercise", "correct", "concept"), "a matrix, whose columns are its exercises")
-    ids = usual((*columns.LEARNER_NAMES, "id"), given.learner, options.learner)
+    ids = usual((*usual_columns.LEARNER_NAMES, "id"), given.learner, options.learner)
     pass_mark = options.pass_mark if given.pass_mark is not None or options.correct == wide.SCORE_COLUMN else None
     exclude, keep = named(options.exclude), named(options.keep)
     beside = {"time": time.without([*exclude, *keep]), maxima.ROLE: maxima.MAXIMUM.without([*exclude, *keep])}

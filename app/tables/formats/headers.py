@@ -9,7 +9,9 @@ from itertools import islice
 from statistics import multimode
 
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.table import TYPED, Wanted, fold
+from app.tables.names import fold
+from app.tables.table import TYPED
+from app.tables.wanted import Wanted
 
 HEADER_LINES = 50  # how far down the table may start
 HEADER_BYTES = 1 << 20

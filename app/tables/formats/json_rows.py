@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.table import TYPED, Table, Wanted
+from app.tables.table import TYPED, Table
+from app.tables.wanted import Wanted
 
 MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 

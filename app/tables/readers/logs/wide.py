@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.problems import UnreadableFileError
+from app.tables.names import fold, listed
 from app.tables.parsing.numbers import Decimal
 from app.tables.parsing.protected import is_protected, words
 from app.tables.parsing.scores import read_scores, score_levels
-from app.tables.table import Codes, Column, Mask, Table, fold, listed
+from app.tables.table import Codes, Column, Mask, Table
 
 SCORE_COLUMN = "score"
 

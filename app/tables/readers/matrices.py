@@ -10,11 +10,13 @@ import pyarrow as pa
 from pydantic import Field
 
 from app.problems import MissingColumnError, UnreadableFileError
-from app.tables.formats.files import Source
+from app.tables.formats.reading import Source
+from app.tables.names import fold
 from app.tables.parsing.numbers import as_numbers
 from app.tables.parsing.protected import is_protected
 from app.tables.parsing.scores import WORDS
-from app.tables.table import MISSING, Column, Mask, Role, Table, Wanted, fold
+from app.tables.table import MISSING, Column, Mask, Table
+from app.tables.wanted import Role, Wanted
 
 SURELY_IDS = 50  # so many scores would have a tie
 

@@ -6,13 +6,16 @@ from typing import IO, Any
 from pydantic import Field, FiniteFloat
 
 from app.problems import UnreadableFileError
-from app.tables.formats.files import Source, open_source
+from app.tables.formats.reading import Source, open_source
+from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions, Names, refuse_unused
-from app.tables.parsing import columns, maxima
+from app.tables.parsing import maxima
 from app.tables.parsing.labels import respelled
 from app.tables.parsing.numbers import Decimal
+from app.tables.readers import usual_columns
 from app.tables.readers.records import features_wanted, header_of
-from app.tables.table import Role, Table, Wanted, fold
+from app.tables.table import Table
+from app.tables.wanted import Role, Wanted
 
 
 class PredictionOptions(FileOptions):
@@ -32,7 +35,9 @@ class PairOptions(PredictionOptions):
     shared = True
 
 
-def read_queries(file: IO[bytes], options: PredictionOptions, settings: Mapping[str, Any], max_bytes: int) -> Table:
+def read_prediction_inputs(
+    file: IO[bytes], options: PredictionOptions, settings: Mapping[str, Any], max_bytes: int
+) -> Table:
     """`settings` are the version's. Those of a version for records name its features, its label and its id."""
     source = open_source(file, options, max_bytes)
     return _records(source, options, settings) if "features" in settings else _pairs(source, options)
@@ -53,9 +58,9 @@ def _pairs(source: Source, options: PredictionOptions) -> Table:
     refuse_unused(options, ["columns"], "pairs of learner and exercise")
     truth = None if options.shared else options.correct
     roles = {
-        "learner": columns.usual(columns.LEARNER_NAMES, options.learner),
-        "exercise": columns.usual(columns.EXERCISE_NAMES, options.exercise),
-        "correct": columns.usual(columns.CORRECT_NAMES, truth, options.correct, required=False),
+        "learner": usual_columns.usual(usual_columns.LEARNER_NAMES, options.learner),
+        "exercise": usual_columns.usual(usual_columns.EXERCISE_NAMES, options.exercise),
+        "correct": usual_columns.usual(usual_columns.CORRECT_NAMES, truth, options.correct, required=False),
         maxima.ROLE: maxima.MAXIMUM,
     }
     table = source(Wanted(roles))

@@ -1,6 +1,6 @@
 """The names that the field gives to the columns of logs and Q-matrices. The first of each is ours."""
 
-from app.tables.table import Role
+from app.tables.wanted import Role
 
 LEARNER_NAMES = (
     "learner_id",
@@ -15,13 +15,6 @@ LEARNER_NAMES = (
 )
 EXERCISE_NAMES = ("exercise_id", "item_id", "problem_id", "question_id", "exer_id", "exercise", "item", "question")
 CORRECT_NAMES = ("correct", "is_correct", "answered_correctly", "score")
-MARKS_NAMES = ("score", "points", "marks", "mark", "grade", "total")
-EARNED_NAMES = (*MARKS_NAMES, "raw_score", "points_earned", "earned_points", "points_awarded", "marks_awarded")
-MAXIMUM_NAMES = (
-    *(f"{most}_{marks}" for most in ("max", "maximum", "possible", "full") for marks in MARKS_NAMES),
-    *(f"{marks}_{most}" for most in ("max", "maximum", "possible", "available", "out_of") for marks in MARKS_NAMES),
-    *("out_of", "max", "maximum", "possible", "max_possible", "max_possible_score", "max_raw_score"),
-)
 TIME_NAMES = ("timestamp", "answered_at", "submitted_at", "start_time", "datetime")
 ORDER_NAMES = ("order_id",)
 CONCEPT_NAMES = ("concept_id", "skill_id", "knowledge_code", "concepts", "concept", "skills", "skill")

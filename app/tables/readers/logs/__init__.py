@@ -1,0 +1,1 @@
+"""Response logs: one row for each attempt, or a matrix of learners and exercises."""
