@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from app.cli.comparing import prepare_records, prepare_responses
+from app.cli.local.comparison import prepare_records, prepare_responses
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.devices import CPU
 from app.core.evaluation.baselines import f_attr, fairint, fairwisa

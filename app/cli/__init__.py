@@ -1,1 +1,1 @@
-"""The `fairdiag` command. Commands import what they need when they run, so that `--help` is quick."""
+"""The `fairdiag` command."""

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import evidence, keys, local, remote, simulate, tuning
+from app.cli import tuning
+from app.cli.commands import audit, client, keys, local, simulate
 
 cli = typer.Typer(
     help="Fair learner modelling that never asks for a sensitive attribute. Settings are FAIRDIAG_ variables.",
@@ -44,7 +45,7 @@ def serve(
     from app.startup import running
 
     with running() as settings:
-        from app.cli.serve import run_server
+        from app.cli.deployment.server import run_server
 
         run_server(settings, host=host, port=port, demo=demo, worker=not no_worker)
 
@@ -55,7 +56,7 @@ def worker(
 ) -> None:
     """Run training jobs, one at a time."""
     if check:
-        from app.cli.store import opened_store
+        from app.cli.deployment.store import opened_store
         from app.services.training import workers
 
         with opened_store() as connection:
@@ -70,16 +71,16 @@ def worker(
 @cli.command()
 def migrate() -> None:
     """Bring the store up to this release's schema."""
-    from app.cli.store import opened_store
+    from app.cli.deployment.store import opened_store
 
     with opened_store():
         typer.echo("The store is up to date.")
 
 
 cli.add_typer(keys.cli, name="keys")
-cli.add_typer(remote.cli)
+cli.add_typer(client.cli)
 cli.add_typer(local.cli)
-cli.add_typer(evidence.cli)
+cli.add_typer(audit.cli)
 cli.add_typer(simulate.cli)
 
 
@@ -87,6 +88,6 @@ def main() -> None:
     command = next(iter(sys.argv[1:]), None)
     if command != "serve":
         tuning.collect_seldom()
-    if any(one.callback and one.callback.__name__ == command for one in remote.cli.registered_commands):
+    if any(one.callback and one.callback.__name__ == command for one in client.cli.registered_commands):
         tuning.hide_unused_libraries()
     cli()

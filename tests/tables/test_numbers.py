@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from app.cli.sending import _as_parquet
+from app.cli.client.uploads import _as_parquet
 from app.problems import UnreadableFileError
 from app.tables.formats.json_rows import REQUEST_DECODER, from_objects
 from app.tables.readers.records import features_wanted, read_features

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from app.cli.sending import _as_parquet
+from app.cli.client.uploads import _as_parquet
 from app.problems import UnreadableFileError
 from tests.support.files import parquet, read, workbook
 

@@ -6,7 +6,7 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from app.cli.outputs import output
+from app.cli.output.files import output
 from app.problems import UnreadableFileError
 from app.tables.formats.writing import as_file
 from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions

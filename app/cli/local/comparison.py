@@ -8,10 +8,10 @@ from typing import Any, Generic
 import torch
 from pydantic import BaseModel, Field
 
-from app.cli.bars import bars, note
-from app.cli.joining import attribute_options, join_attributes, join_records
-from app.cli.options import MAX_BYTES, opened, refuse_rest, take
-from app.cli.training import response_trainer
+from app.cli.inputs import MAX_BYTES, opened, refuse_rest, take
+from app.cli.local.attributes import attribute_options, join_attributes, join_records
+from app.cli.local.training import response_trainer
+from app.cli.output.progress import bars, note
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.devices import choose_device
 from app.core.evaluation.baselines.registry import BASE, RECORDS, RESPONSES, Catalogue

@@ -5,7 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from app.cli.simulate import cli
+from app.cli.commands.simulate import cli
 from app.services.registry.bundles import to_bundle
 from app.services.registry.models import Draft
 from tests.support.banks import answered, bank, names
@@ -75,6 +75,7 @@ def test_bad_input_gets_its_remedy(folder, line, message):
 
 
 def test_help_loads_no_torch(request):
-    code = "import sys, app.cli.simulate as s; s.cli(['--help'], standalone_mode=False); exit('torch' in sys.modules)"
+    code = "import sys, app.cli.commands.simulate as s; s.cli(['--help'], standalone_mode=False)"
+    code += "; exit('torch' in sys.modules)"
     run = subprocess.run([sys.executable, "-c", code], cwd=request.config.rootpath, capture_output=True, text=True)
     assert (run.returncode, "--max-exposure" in run.stdout) == (0, True)

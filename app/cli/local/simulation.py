@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from app.cli.bars import bars
-from app.cli.findings import showing
-from app.cli.options import read_log, refuse_rest, take
+from app.cli.inputs import read_log, refuse_rest, take
+from app.cli.output.findings import showing
+from app.cli.output.progress import bars
 from app.core.cognitive.adaptive.candidates import Candidate, replayed, simulated
 from app.core.cognitive.adaptive.sittings import Outcome, sit
 from app.core.cognitive.linking.scale import Normal

@@ -21,7 +21,7 @@ def create(
     """Make a key and print it. It cannot be shown again."""
     from pydantic import ValidationError
 
-    from app.cli.store import opened_store
+    from app.cli.deployment.store import opened_store
     from app.services.auth import keys
 
     limits = {
@@ -42,7 +42,7 @@ def create(
 @cli.command("list")
 def list_keys() -> None:
     """List each key's id, scopes and name."""
-    from app.cli.store import opened_store
+    from app.cli.deployment.store import opened_store
     from app.services.auth import keys
     from app.storage.paging import Paging
 
@@ -58,7 +58,7 @@ def list_keys() -> None:
 @cli.command()
 def revoke(key_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
     """Revoke a key. Running servers refuse it within a second."""
-    from app.cli.store import opened_store
+    from app.cli.deployment.store import opened_store
     from app.services.auth import keys
 
     with opened_store() as connection:

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.cli.bars import Start
-from app.cli.client import Client, RefusedError, segment
-from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, refuse_rest, take, take_q_matrix
+from app.cli.client.connection import Client, RefusedError, segment
+from app.cli.inputs import MAX_BYTES, NOT_A_LOG, opened, refuse_rest, take, take_q_matrix
+from app.cli.output.progress import Start
 from app.tables.formats.writing import as_file
 from app.tables.names import fold, join_names
 from app.tables.readers.logs.options import ResponseOptions

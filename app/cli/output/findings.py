@@ -13,7 +13,7 @@ from rich import box, table
 from rich.console import Console
 from rich.text import Text
 
-from app.cli.outputs import replacing
+from app.cli.output.files import replacing
 from app.problems import printable
 from app.reports.page import Page, Table
 

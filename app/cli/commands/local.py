@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import flags
-from app.cli.flags import FOR_GROUPS, FOR_LOGS, FOR_RECORDS, Given, option, taking
+from app.cli.commands import options
+from app.cli.commands.options import FOR_GROUPS, FOR_LOGS, FOR_RECORDS, Given, option, taking
 
 cli = typer.Typer()
 
@@ -15,9 +15,9 @@ PANEL = "On files, with no service"
 
 @cli.command(rich_help_panel=PANEL)
 @taking(
-    flags.TRAINING,
-    flags.TRAINING_DATA,
-    flags.ATTRIBUTES,
+    options.TRAINING,
+    options.TRAINING_DATA,
+    options.ATTRIBUTES,
     method=option(str, "fairwisa; for records fairint or penalty."),
     k=option(int, "The number of pseudo-groups.", None, "--k"),
     alpha=option(float, "The weight of L_fair. It is chosen if not given."),
@@ -32,7 +32,7 @@ PANEL = "On files, with no service"
 )
 def train(
     given: Given,
-    file: flags.File,
+    file: options.File,
     out: Annotated[Path, typer.Option(help="The bundle to write.", dir_okay=False)],
     base_out: Annotated[Path | None, typer.Option(help="Also write the base version here.", dir_okay=False)] = None,
 ) -> None:
@@ -40,20 +40,22 @@ def train(
     from app.startup import running
 
     with running() as settings:
-        from app.cli.training import train_bundle
+        from app.cli.local.training import train_bundle
 
         train_bundle(settings, file, out, base_out, given)
 
 
 @cli.command(rich_help_panel=PANEL)
 @taking(
-    flags.NO_HEADER, flags.LOG, pairs=option(Path, "Predict these pairs of learner and exercise, given FILE.", FOR_LOGS)
+    options.NO_HEADER,
+    options.LOG,
+    pairs=option(Path, "Predict these pairs of learner and exercise, given FILE.", FOR_LOGS),
 )
-def predict(given: Given, bundle: flags.Bundle, file: flags.File, out: flags.Out = None) -> None:
+def predict(given: Given, bundle: options.Bundle, file: options.File, out: options.Out = None) -> None:
     """Predict each record of FILE or, if FILE is a response log, diagnose each of its learners."""
     from app.startup import running
 
     with running():
-        from app.cli.predicting import predict_file
+        from app.cli.local.prediction import predict_file
 
         predict_file(bundle, file, out, given)

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from app.cli.bars import bars, note
-from app.cli.joining import attribute_options, join_records
-from app.cli.options import MAX_BYTES, NOT_A_LOG, opened, read_log, refuse_rest, take, take_q_matrix
-from app.cli.outputs import replacing
+from app.cli.inputs import MAX_BYTES, NOT_A_LOG, opened, read_log, refuse_rest, take, take_q_matrix
+from app.cli.local.attributes import attribute_options, join_records
+from app.cli.output.files import replacing
+from app.cli.output.progress import bars, note
 from app.core.cognitive.backbones.selection import check_backbone
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli import flags
-from app.cli.flags import FOR_GROUPS, FOR_READING, Given, option, taking
-from app.cli.local import PANEL
+from app.cli.commands import options
+from app.cli.commands.local import PANEL
+from app.cli.commands.options import FOR_GROUPS, FOR_READING, Given, option, taking
 
 cli = typer.Typer()
 
@@ -23,15 +23,17 @@ Attributes = Annotated[
         rich_help_panel=FOR_GROUPS,
     ),
 ]
-GROUPS = flags.ATTRIBUTES | {"intersect": option(list[str], "Also judge these together: gender,language.", FOR_GROUPS)}
+GROUPS = options.ATTRIBUTES | {
+    "intersect": option(list[str], "Also judge these together: gender,language.", FOR_GROUPS)
+}
 
 
 @cli.command(rich_help_panel=PANEL)
 @taking(
     GROUPS,
-    flags.READING,
-    flags.LOG_LAYOUT,
-    flags.NO_HEADER,
+    options.READING,
+    options.LOG_LAYOUT,
+    options.NO_HEADER,
     base=option(Path, "Other predictions of the same rows, or another bundle, to set against."),
     max_gap=option(float, f"Exit with status {GATE_FAILED} if an EO or NEO is wider."),
     gate_on=option(str, "What --max-gap limits: value, or the interval's low or high end."),
@@ -51,16 +53,16 @@ def audit(
     predictions: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Predictions, or else a bundle.")],
     attributes: Attributes,
     data: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help="What a bundle predicts.")] = None,
-    as_json: flags.Json = False,
-    html: flags.Html = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
 ) -> None:
     """Measure the gaps between real groups, with intervals. Give PREDICTIONS, or a BUNDLE and its DATA."""
     from app.startup import running
 
     with running():
-        from app.cli.auditing import audit_files
-        from app.cli.bars import note
-        from app.cli.findings import showing
+        from app.cli.local.audit import audit_files
+        from app.cli.output.findings import showing
+        from app.cli.output.progress import note
         from app.reports.audit import audit_page, gate_answer
 
         base = given.pop("base", None)
@@ -76,7 +78,7 @@ def audit(
 @cli.command(rich_help_panel=PANEL)
 @taking(
     GROUPS,
-    flags.TRAINING_DATA,
+    options.TRAINING_DATA,
     methods=option(str, "Which to run beside the base model, with commas between: all."),
     sweeps=option(str, "k, alpha and, for records, weights; or all. None if not given."),
     seeds=option(int, "How many random splits: 3."),
@@ -84,14 +86,14 @@ def audit(
     max_relative_auc_loss=option(float, "The loss of AUC at which gaps are compared: 0.025."),
 )
 def compare(
-    given: Given, file: flags.File, attributes: Attributes, as_json: flags.Json = False, html: flags.Html = None
+    given: Given, file: options.File, attributes: Attributes, as_json: options.Json = False, html: options.Html = None
 ) -> None:
     """Train every method and baseline on FILE, and set their accuracy against their gaps between real groups."""
     from app.startup import running
 
     with running() as settings:
-        from app.cli.comparing import compare_files
-        from app.cli.findings import showing
+        from app.cli.local.comparison import compare_files
+        from app.cli.output.findings import showing
         from app.reports.compare import compare_page
 
         with showing(html, file, attributes, given.get("q_matrix"), as_json=as_json) as show:

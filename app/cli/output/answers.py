@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from app.cli.bars import note
+from app.cli.output.progress import note
 from app.problems import printable
 
 Answer = Mapping[str, Any]

@@ -1,6 +1,6 @@
 import pytest
 
-from app.cli.sending import _as_parquet, _responses
+from app.cli.client.uploads import _as_parquet, _responses
 from app.problems import UnreadableFileError
 from tests.support.files import read, rows_of
 

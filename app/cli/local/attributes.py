@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from app.cli.options import MAX_BYTES, opened, take
+from app.cli.inputs import MAX_BYTES, opened, take
 from app.core.evaluation.audit.inputs import Indexes
 from app.tables.readers.attributes import AttributeFile, AttributeOptions, Joined
 from app.tables.readers.records import RecordFile

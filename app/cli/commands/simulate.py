@@ -4,9 +4,9 @@ from pathlib import Path
 
 import typer
 
-from app.cli import flags
-from app.cli.flags import Given, option, taking
-from app.cli.local import PANEL
+from app.cli.commands import options
+from app.cli.commands.local import PANEL
+from app.cli.commands.options import Given, option, taking
 
 cli = typer.Typer()
 
@@ -15,7 +15,7 @@ TEST, CANDIDATES = "The test", "Candidates"
 
 @cli.command(rich_help_panel=PANEL)
 @taking(
-    flags.LOG,
+    options.LOG,
     settings=option(Path, "JSON, as POST /sessions takes. Options override it.", TEST),
     max_exercises=option(int, "The test stops at this length: 20.", TEST),
     min_exercises=option(int, "It does not stop on precision or a decision before this.", TEST),
@@ -35,11 +35,11 @@ TEST, CANDIDATES = "The test", "Candidates"
     stateless=option(bool, "Control exposure with no counts, as the stateless call does.", CANDIDATES),
     seed=option(int, "The same seed gives the same report.", CANDIDATES),
 )
-def simulate(given: Given, bundle: flags.Bundle, as_json: flags.Json = False, html: flags.Html = None) -> None:
+def simulate(given: Given, bundle: options.Bundle, as_json: options.Json = False, html: options.Html = None) -> None:
     """Try an adaptive test's settings on simulated or replayed candidates: its length, error, exposure and overlap."""
     from app.startup import running
 
     with running():
-        from app.cli.simulating import simulate_test
+        from app.cli.local.simulation import simulate_test
 
         simulate_test(bundle, given, html=html, as_json=as_json)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.cli.bars import bars
-from app.cli.joining import attribute_options, join_attributes
-from app.cli.options import MAX_BYTES, opened, refuse_rest, take
+from app.cli.inputs import MAX_BYTES, opened, refuse_rest, take
+from app.cli.local.attributes import attribute_options, join_attributes
+from app.cli.output.progress import bars
 from app.core.evaluation.audit.inputs import Judged
 from app.core.evaluation.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.problems import InvalidRequestError, UnreadableFileError
@@ -54,7 +54,9 @@ def audit_files(
 def _predictions(path: Path, data: Path | None, given: dict[str, Any]) -> PredictionFile:
     options = take(given, JudgingOptions)
     if data:
-        from app.cli.bundle_audit import predict_for_audit  # loads torch, which an audit of predictions does without
+        from app.cli.local.bundle_audit import (
+            predict_for_audit,  # loads torch, which an audit of predictions does without
+        )
 
         return predict_for_audit(path, data, options, given)
     refuse_rest(given, "a file of predictions")

@@ -13,7 +13,7 @@ import uvicorn
 
 from app.api.connections import TimedConnection
 from app.background import settle
-from app.cli.supervisor import supervised_worker
+from app.cli.deployment.supervisor import supervised_worker
 from app.services.auth import keys
 from app.services.training.queue import Queue
 from app.settings import Settings, SetupError
@@ -37,7 +37,7 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
         # Imported once the worker is on its way, because each of the two takes seconds to import torch.
         from app.api.factory import create_app
         from app.api.state import State
-        from app.cli.demo import run_demo
+        from app.cli.deployment.demo import run_demo
 
         app = create_app(State(settings, database, admin_key, stop))
         signal.signal(signal.SIGINT, lambda *_: stop.set())  # uvicorn raises the signal again as it ends

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from app.cli.bars import bars
-from app.cli.options import MAX_BYTES, read_log, refuse_rest, take
-from app.cli.predicting import load_bundle, predicted_tables
+from app.cli.inputs import MAX_BYTES, read_log, refuse_rest, take
+from app.cli.local.prediction import load_bundle, predicted_tables
+from app.cli.output.progress import bars
 from app.core.cognitive.data.attempts import Log, for_training
 from app.core.evaluation.audit.inputs import Judged
 from app.core.progress import Progress

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.cli.bars import bars, note
-from app.cli.options import MAX_BYTES, opened, read_log, refuse_rest, take
-from app.cli.outputs import format_of, output
+from app.cli.inputs import MAX_BYTES, opened, read_log, refuse_rest, take
+from app.cli.output.files import format_of, output
+from app.cli.output.progress import bars, note
 from app.core.progress import Progress
 from app.services.registry.bundles import read_bundle
 from app.services.registry.loaded import Loaded

@@ -139,7 +139,8 @@ def test_a_column_that_would_be_dropped_is_never_sent(tmp_path, text, options, s
 
 
 def test_the_client_imports_no_heavy_library():
-    script = "import sys, app.cli.main, app.cli.client, app.cli.showing, app.cli.outputs; print(*sys.modules)"
+    script = "import sys, app.cli.main, app.cli.client.connection, app.cli.output.answers, app.cli.output.files"
+    script += "; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"httpx", "torch", "numpy", "sqlalchemy", "pydantic"}.intersection(modules) == {"httpx"}
 

@@ -1,0 +1,1 @@
+"""The parts of a deployment: the server, its worker and its store."""
