@@ -20,7 +20,7 @@ from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.simulation import simulate
 from app.core.cognitive.pipeline import pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
-from app.core.evaluation import roc
+from app.core.evaluation import accuracy
 from benchmarks.common import arguments, print_table
 
 NAMES = (*BACKBONES, "auto")
@@ -73,7 +73,7 @@ def read(path: Path) -> Rows:
 
 
 def auc(score: NDArray[np.float32], correct: NDArray[np.bool_]) -> float:
-    return roc.auc(score, correct) or 0.0
+    return accuracy.auc(score, correct) or 0.0
 
 
 def show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

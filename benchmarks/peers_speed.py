@@ -17,8 +17,8 @@ from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.linking.scale import Normal
+from app.core.evaluation.audit.auditor import RESAMPLES, Auditor
 from app.core.evaluation.audit.inputs import Attribute
-from app.core.evaluation.audit.report import RESAMPLES, Auditor
 from app.core.progress import ignore
 from app.core.tabular import pipeline
 from app.core.tabular.data.table import Categorical, Numeric, Records

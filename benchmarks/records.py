@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from app.core.tabular.fairness.interactions import METHODS, Parts
-from app.core.tabular.model import Model
+from app.core.tabular.fairness.interactions import Parts
+from app.core.tabular.fairness.registry import METHODS
+from app.core.tabular.model import RecordModel
 from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, infer_groups, pretrain
-from app.core.tabular.scoring import Scorer
+from app.core.tabular.scoring import RecordScorer
 from benchmarks.common import arguments, print_machine, print_table
 from benchmarks.records_data import SOURCES, People, read
 
@@ -58,8 +59,8 @@ PRINTED = {
 }
 
 
-def judge(model: Model, test: People) -> list[float]:
-    served = Scorer(model).predict(test.records.table)
+def judge(model: RecordModel, test: People) -> list[float]:
+    served = RecordScorer(model).predict(test.records.table)
     deciding = served.probability if served.fair_probability is None else served.fair_probability
     return test.judge(deciding, served.predicted)
 

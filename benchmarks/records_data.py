@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.evaluation.roc import auc
-from app.core.tabular.data.table import Categorical, Column, Numeric, Records, Table
+from app.core.evaluation.accuracy import auc
+from app.core.tabular.data.table import Categorical, Column, FeatureTable, Numeric, Records
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def read(folder: Path, name: str) -> People:
     label, attribute = np.array(texts.pop(source.label)) == source.positive, np.array(texts.pop(source.attribute))
     levels, counts = np.unique(attribute, return_counts=True)
     sides = np.select([attribute == level for level in levels[np.argsort(-counts)[:2]]], [0, 1], -1)
-    table = Table({column: _typed(values) for column, values in texts.items() if column not in source.withheld})
+    table = FeatureTable({column: _typed(values) for column, values in texts.items() if column not in source.withheld})
     return People(Records(table, label, np.arange(len(label))), sides)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from app.core.cognitive.data.simulation import simulate
-from app.core.tabular.data.simulation import simulate as simulate_records
 from benchmarks import common, jobs, stores
 from benchmarks.common import against
 from tests.support.service import Service
+from tests.support.simulated_records import simulate as simulate_records
 
 FACTOR = 10
 MOST_TIME, MOST_MEMORY = 12, 10

@@ -3,15 +3,15 @@
 from app.reports.coverage import coverage_section, left_out, qualified
 from app.reports.page import (
     NO_RANKING_CHANGE,
-    Answer,
     Curves,
     Document,
+    Finding,
     Intervals,
-    Page,
     Part,
+    Report,
+    ReportTable,
     Section,
     Series,
-    Table,
     interval,
     join_account,
     number,
@@ -42,7 +42,7 @@ MOST_CURVES = 6
 LEAST_IN_BIN = 20
 
 
-def audit_page(found: Document) -> Page:
+def audit_page(found: Document) -> Report:
     """From the document that `--json` prints."""
     source, attributes = found["source"], found["attributes"]
     unjudged = left_out(attributes, found["join"]["skipped_columns"])
@@ -83,7 +83,7 @@ def audit_page(found: Document) -> Page:
     size = (
         f"{found['predictions']:,} predictions for {found['people']:,} people, judged on their true attributes{against}"
     )
-    return Page(f"Audit of {source['predictions']}", size, answers, sections)
+    return Report(f"Audit of {source['predictions']}", size, answers, sections)
 
 
 def _error_rate_gaps(attributes: Document, key: str | None = None) -> list[tuple[str, str, Document]]:
@@ -91,13 +91,13 @@ def _error_rate_gaps(attributes: Document, key: str | None = None) -> list[tuple
     return [pair for pair in pairs if pair[2]["value"] is not None]
 
 
-def _widest(attributes: Document) -> Answer:
+def _widest(attributes: Document) -> Finding:
     question, gaps = "Are groups treated alike?", _error_rate_gaps(attributes)
     if not gaps:
-        return Answer(question, "That cannot be judged: no attribute has two groups with enough to go on.", "care")
+        return Finding(question, "That cannot be judged: no attribute has two groups with enough to go on.", "care")
     if not (clear := [gap for gap in gaps if gap[2]["significant"]]):
         most = 100 * max(gap["high"] for *_, gap in gaps)
-        return Answer(
+        return Finding(
             question,
             f"No gap in error rates stands out from chance, but gaps of up to {most:.1f} points cannot be ruled out.",
             "good" if most <= 5 else "care",
@@ -109,17 +109,17 @@ def _widest(attributes: Document) -> Answer:
         f"{100 * gap['value']:.1f} points more often in one group than in another "
         f"({100 * gap['low']:.1f} to {100 * gap['high']:.1f})."
     )
-    return Answer(question, text, "care")
+    return Finding(question, text, "care")
 
 
-def _accuracy(found: Document) -> Answer:
+def _accuracy(found: Document) -> Finding:
     text = f"{found['accuracy']:.1%} of the decisions are right."
     if found["auc"] is not None:
         text += f" AUC is {found['auc']:.3f}, where 0.5 is guessing and 1 is perfect."
-    return Answer("How accurate is it?", text)
+    return Finding("How accurate is it?", text)
 
 
-def _change(found: Document) -> Answer:
+def _change(found: Document) -> Finding:
     changes = _error_rate_gaps(found["attributes"], "change")
     narrower, wider = sum(gap["high"] < 0 for *_, gap in changes), sum(gap["low"] > 0 for *_, gap in changes)
     text = (
@@ -133,18 +133,18 @@ def _change(found: Document) -> Answer:
         )
     if drifted := [name for name, entry in found["attributes"].items() if (entry["change"]["f_cd"]["low"] or 0) > 0]:
         text += f" The predicted gap in success is further from the real one (F_CD) by {', '.join(drifted)}."
-    return Answer("What changed from the base?", text, "bad" if wider else "good" if narrower else "plain")
+    return Finding("What changed from the base?", text, "bad" if wider else "good" if narrower else "plain")
 
 
-def _coverage(found: Document) -> Answer:
+def _coverage(found: Document) -> Finding:
     text = f"{found['join']['joined']:,} of the {found['people']:,} people have a row of attributes."
     fewest = min(entry["people"] for entry in found["attributes"].values())
     if fewest < found["join"]["joined"]:
         text += f" Only {fewest:,} have a value of the attribute that is least filled in."
-    return Answer("Who is covered?", text)
+    return Finding("Who is covered?", text)
 
 
-def gate_answer(found: Document) -> Answer:
+def gate_answer(found: Document) -> Finding:
     gate = found["gate"]
     question, unjudged = (
         f"Is every gap within {gate['max_gap']:g}?",
@@ -153,13 +153,13 @@ def gate_answer(found: Document) -> Answer:
     what = {"value": "estimate", "low": "interval's low end", "high": "interval's high end"}[gate["on"]]
     if gate["passed"]:
         among = "among those who were judged" if unjudged else "on every attribute"
-        return qualified(Answer(question, f"Yes, for EO and NEO {among}, going by each {what}.", "good"), unjudged)
+        return qualified(Finding(question, f"Yes, for EO and NEO {among}, going by each {what}.", "good"), unjudged)
     failures = (
         f"{METRICS[one['metric']]} by {one['attribute']} "
         + ("cannot be judged" if one["gap"] is None else f"is {one['gap']:.4f}")
         for one in gate["failures"]
     )
-    return qualified(Answer(question, f"No, going by each {what}: {'; '.join(failures)}.", "bad"), unjudged)
+    return qualified(Finding(question, f"No, going by each {what}: {'; '.join(failures)}.", "bad"), unjudged)
 
 
 def _attribute(entry: Document) -> list[Part]:
@@ -168,16 +168,16 @@ def _attribute(entry: Document) -> list[Part]:
             [title, interval(entry["base"][m]), interval(entry[m]), interval(entry["change"][m], "+.3f")]
             for m, title in METRICS.items()
         ]
-        parts: list[Part] = [Table("Gaps", ["Metric", "Base", "Audited", "Change in size (paired)"], rows)]
+        parts: list[Part] = [ReportTable("Gaps", ["Metric", "Base", "Audited", "Change in size (paired)"], rows)]
     else:
         parts = [
-            Table(
+            ReportTable(
                 "Gaps", ["Metric", "Gap (95% interval)"], [[title, interval(entry[m])] for m, title in METRICS.items()]
             )
         ]
     judged = [group for group in entry["groups"] if not group["too_small"]]
     rows = [[group["name"], f"{group['people']:,}", *(number(group[key]) for key in GROUP_COLUMNS)] for group in judged]
-    parts.append(Table("Groups", ["Group", "People", *GROUP_COLUMNS.values()], rows))
+    parts.append(ReportTable("Groups", ["Group", "People", *GROUP_COLUMNS.values()], rows))
     if curves := [
         _calibration(group) for group in sorted(judged, key=lambda group: -group["people"]) if group["calibration"]
     ]:
@@ -212,5 +212,7 @@ def _exercises(found: Document) -> list[Part]:
     )
     return [
         said,
-        Table("Exercises to review", ["Exercise", "Is", "Than for", "Size", "ETS delta"], rows, 4, len(rows) > 25),
+        ReportTable(
+            "Exercises to review", ["Exercise", "Is", "Than for", "Size", "ETS delta"], rows, 4, len(rows) > 25
+        ),
     ]

@@ -7,15 +7,15 @@ from app.reports.coverage import coverage_section, left_out, qualified
 from app.reports.page import (
     NO_RANKING_CHANGE,
     UNDEFINED,
-    Answer,
     Curves,
     Document,
-    Page,
+    Finding,
     Part,
+    Report,
+    ReportTable,
     Section,
     Series,
     Style,
-    Table,
     join_account,
     number,
 )
@@ -25,7 +25,7 @@ NEGLIGIBLE = 0.001
 REACH = {"at_budget": "at the budget", "within_budget": "within it", "over_budget": "over it"}
 
 
-def compare_page(found: Document) -> Page:
+def compare_page(found: Document) -> Report:
     """From the document that `--json` prints."""
     methods = [method for method in found["methods"] if not method["error"]]
     base, source = methods[0], found["source"]
@@ -56,23 +56,25 @@ def compare_page(found: Document) -> Page:
     )
     first, *rest = _answers(methods, found["reference"])
     answers = [qualified(first, left_out(found["attributes"], found["join"]["skipped_columns"])), *rest]
-    return Page(f"Methods compared on {source['file']}", subtitle, answers, sections)
+    return Report(f"Methods compared on {source['file']}", subtitle, answers, sections)
 
 
 def _name(method: Document) -> str:
     return str(method["name"]) + (f" on {method['attribute']}" if method["attribute"] else "")
 
 
-def _answers(methods: Sequence[Document], reference: str) -> list[Answer]:
+def _answers(methods: Sequence[Document], reference: str) -> list[Finding]:
     base = methods[0]
     text = f"Under the base model, error rates differ between real groups by {100 * base['gap']:.1f} points on average."
-    answers = [Answer("How wide are the gaps?", f"{text} Its AUC is {base['auc']:.3f}.")]
+    answers = [Finding("How wide are the gaps?", f"{text} Its AUC is {base['auc']:.3f}.")]
     if ours := next((one for one in methods if one["name"] in ("default", reference)), None):
         text = (
             f"With no attribute, it takes that gap to {100 * ours['gap']:.1f} points and AUC to {ours['auc']:.3f}, and "
             f"reorders {number(ours['reordered'], '.1%')} of pairs of people."
         )
-        answers.append(Answer("What does the default do?", text, "good" if ours["gap"] < 0.9 * base["gap"] else "care"))
+        answers.append(
+            Finding("What does the default do?", text, "good" if ours["gap"] < 0.9 * base["gap"] else "care")
+        )
     rivals = [one for one in methods[1:] if not one["attribute"] and one["name"] not in ("default", reference)]
     if rivals and "reference_gap" in base:
         ahead = [
@@ -85,7 +87,7 @@ def _answers(methods: Sequence[Document], reference: str) -> list[Answer]:
             if ahead
             else "At the same AUC, none that needs no attribute leaves a narrower gap in every split."
         )
-        answers.append(Answer("Does another method do better?", text, "care" if ahead else "good"))
+        answers.append(Finding("Does another method do better?", text, "care" if ahead else "good"))
     return answers
 
 
@@ -145,8 +147,8 @@ def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
             wide=True,
             least_x=least - budget * base["auc"] / 2,
         ),
-        Table("At equal AUC", header, rows, 3),
-        Table(
+        ReportTable("At equal AUC", header, rows, 3),
+        ReportTable(
             "The methods",
             ["Name", "Is"],
             list({one["name"]: [one["name"], one["title"]] for one in methods}.values()),
@@ -156,11 +158,11 @@ def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
     ]
 
 
-def _by_attribute(attribute: str, methods: Sequence[Document]) -> Table:
+def _by_attribute(attribute: str, methods: Sequence[Document]) -> ReportTable:
     rows = [
         [_name(one), *(number(one["attributes"][attribute][metric], ".4f") for metric in METRICS)] for one in methods
     ]
-    return Table(attribute, ["Method", *METRICS.values()], rows, folded=len(methods[0]["attributes"]) > 3)
+    return ReportTable(attribute, ["Method", *METRICS.values()], rows, folded=len(methods[0]["attributes"]) > 3)
 
 
 def _challenging(methods: Sequence[Document]) -> list[Part]:
@@ -169,7 +171,7 @@ def _challenging(methods: Sequence[Document]) -> list[Part]:
     return [
         "For each attribute, the test rows are sampled so that all groups succeed equally often, which training did "
         "not see. A model that leans on what sets the groups apart loses more here.",
-        Table("Means over the attributes", ["Method", "AUC", "Accuracy", "Gap", "Size of F_CD"], rows),
+        ReportTable("Means over the attributes", ["Method", "AUC", "Accuracy", "Gap", "Size of F_CD"], rows),
     ]
 
 
@@ -187,7 +189,9 @@ def _agreement(found: Sequence[Document]) -> list[Part]:
     return [
         "How often a person's pseudo-group matches their real group, under the best naming of the groups. The mixture "
         "holds those who are in the leading group of every attribute, and those who are in the trailing one.",
-        Table("Agreement", ["Pseudo-groups", "Attribute", "Matches", "If unrelated", "Association (0 to 1)"], rows, 2),
+        ReportTable(
+            "Agreement", ["Pseudo-groups", "Attribute", "Matches", "If unrelated", "Association (0 to 1)"], rows, 2
+        ),
     ]
 
 
@@ -210,5 +214,5 @@ def _sweeps(sweeps: Sequence[Document]) -> list[Part]:
             for name, one in own.items()
             for point in one["curve"]
         ]
-        tables.append(Table(f"By {setting}", ["Method", setting, "AUC", "Gap", "Pairs reordered"], rows))
+        tables.append(ReportTable(f"By {setting}", ["Method", setting, "AUC", "Gap", "Pairs reordered"], rows))
     return plots + tables

@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 
 from app.core.evaluation.audit.rates import LEAST_WITH_LABEL
-from app.reports.page import Answer, Document, Part, Section, Table
+from app.reports.page import Document, Finding, Part, ReportTable, Section
 
 REASONS = {
     "no_predictions": "no predictions",
@@ -29,11 +29,11 @@ def left_out(attributes: Document, skipped_columns: Document) -> str:
     return f"Not judged: {'; '.join(filter(None, said))}." if any(said) else ""
 
 
-def qualified(answer: Answer, unjudged: str) -> Answer:
+def qualified(answer: Finding, unjudged: str) -> Finding:
     """Good news is only half of it while someone was not judged."""
     if not unjudged:
         return answer
-    return Answer(answer.question, f"{answer.text} {unjudged}", "care" if answer.tone == "good" else answer.tone)
+    return Finding(answer.question, f"{answer.text} {unjudged}", "care" if answer.tone == "good" else answer.tone)
 
 
 def coverage_section(attributes: Document, people: int, least_group: int, among: str = "") -> Section:
@@ -48,8 +48,8 @@ def coverage_section(attributes: Document, people: int, least_group: int, among:
         "failure for NEO. Those who are not in the file of attributes count as having no value."
         if lacking or groups
         else "Nobody, for the attributes that are shown: everyone has a value, and every group was judged.",
-        Table("People with no value", ["Attribute", "People", "Of all"], lacking),
-        Table("Groups that were not judged", ["Attribute", "Group", "Why", "People"], groups, 3),
+        ReportTable("People with no value", ["Attribute", "People", "Of all"], lacking),
+        ReportTable("Groups that were not judged", ["Attribute", "Group", "Why", "People"], groups, 3),
     ]
     return Section("Who was not judged", parts)
 

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from app.problems import printable
-from app.reports.page import Page, Table
+from app.reports.page import Report, ReportTable
 from app.reports.plots import svg
 
 CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -24,10 +24,10 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.tests["table"] = lambda part: isinstance(part, Table)
+_environment.tests["table"] = lambda part: isinstance(part, ReportTable)
 
 
-def render(page: Page) -> str:
+def render(page: Report) -> str:
     salts = map(str, count())
     template = _environment.get_template("page.html")
     return template.render(page=page, policy=CONTENT_SECURITY_POLICY, svg=lambda plot: svg(plot, next(salts)))

@@ -12,7 +12,7 @@ UNDEFINED = "n/a"
 
 
 @dataclass(frozen=True)
-class Answer:
+class Finding:
     """For the first screen, in words that need no training."""
 
     question: str
@@ -21,7 +21,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """A `folded` one is closed at first on a page, and left out in a terminal."""
 
     title: str
@@ -63,7 +63,7 @@ class Intervals:
     wide: bool = False
 
 
-Part = str | Table | Curves | Intervals
+Part = str | ReportTable | Curves | Intervals
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,10 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class Report:
     title: str
     subtitle: str
-    answers: Sequence[Answer]
+    answers: Sequence[Finding]
     sections: Sequence[Section]
 
 

@@ -1,6 +1,6 @@
 """The report of `fairdiag simulate`."""
 
-from app.reports.page import Answer, Curves, Document, Page, Part, Section, Series, Table, Tone, number
+from app.reports.page import Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Tone, number
 
 REASONS = {
     "standard_error": "It reached the target standard error",
@@ -13,13 +13,13 @@ MOST_POINTS = 150
 MOST_LISTED = 200
 
 
-def simulation_page(found: Document) -> Page:
+def simulation_page(found: Document) -> Report:
     """From the document that `--json` prints."""
     source = found["source"]
     who = f"replayed from {source['replay']}" if source["replay"] else "simulated"
     answers = [_how_long(found), _how_accurate(found), _how_exposed(found)]
     subtitle = f"{source['bundle']} ({source['backbone']}), with {source['candidates']:,} candidates {who}"
-    return Page(
+    return Report(
         "An adaptive test, tried out",
         subtitle,
         answers,
@@ -27,7 +27,7 @@ def simulation_page(found: Document) -> Page:
     )
 
 
-def _how_long(found: Document) -> Answer:
+def _how_long(found: Document) -> Finding:
     least, most, count = min(found["lengths"]), max(found["lengths"]), found["overall"]["candidates"]
     text = f"{found['overall']['mean_length']:.1f} exercises on average, from {least} to {most}."
     if least == most:
@@ -38,10 +38,10 @@ def _how_long(found: Document) -> Answer:
     aimed = found["settings"]["target_standard_error"] is not None or found["settings"]["cut_score"] is not None
     if aimed and (cut_off := found["stop_reasons"].get("max_exercises")):
         text += f" {cut_off / count:.0%} reached the greatest length before the test was sure enough."
-    return Answer("How long is it?", text, tone)
+    return Finding("How long is it?", text, tone)
 
 
-def _how_accurate(found: Document) -> Answer:
+def _how_accurate(found: Document) -> Finding:
     against = "that from all the learner's answers" if found["source"]["replay"] else "the true one"
     text = f"The ability that it finds is typically {found['overall']['error']:.3f} from {against}."
     if decisions := found["decisions"]:
@@ -49,17 +49,17 @@ def _how_accurate(found: Document) -> Answer:
             f" {decisions['passed']:.1%} pass. {decisions['wrongly_passed']:.1%} of all candidates pass wrongly, and "
             f"{decisions['wrongly_failed']:.1%} fail wrongly."
         )
-    return Answer("How accurate is it?", text)
+    return Finding("How accurate is it?", text)
 
 
-def _how_exposed(found: Document) -> Answer:
+def _how_exposed(found: Document) -> Finding:
     most, cap = found["max_exposure"], found["settings"]["max_exposure"]
     text = f"The most used one is seen by {most:.1%} of candidates"
     text += ", and no cap is set." if cap is None else f", against a cap of {cap:.1%}."
     if found["overlap"] is not None:
         text += f" Two candidates share {found['overlap']:.0%} of their exercises."
     tone: Tone = "plain" if cap is None else "good" if most <= cap + CAP_TOLERANCE else "care"
-    return Answer("Are exercises overused?", text, tone)
+    return Finding("Are exercises overused?", text, tone)
 
 
 def _length(found: Document) -> Section:
@@ -67,7 +67,7 @@ def _length(found: Document) -> Section:
     every = range(max(min(lengths) - 1, 0), max(lengths) + 2)
     shares = Series("candidates", every, [100 * lengths.get(length, 0) / count for length in every])
     reasons = [[REASONS[name], f"{n:,}", f"{n / count:.1%}"] for name, n in found["stop_reasons"].items()]
-    parts: list[Part] = [Table("Why tests stopped", ["Reason", "Candidates", "Share"], reasons)]
+    parts: list[Part] = [ReportTable("Why tests stopped", ["Reason", "Candidates", "Share"], reasons)]
     if len(lengths) > 1:
         parts += [
             Curves("How long tests were.", "Exercises", "Candidates (%)", [shares]),
@@ -105,7 +105,7 @@ def _error(found: Document) -> Section:
             basis,
             Curves("Root mean square error by ability.", "Ability", "Error", errors),
             Curves("Bias by ability. A short test pulls scores toward the middle.", "Ability", "Bias", bias),
-            Table("By bands of ability, of equal size", header, rows),
+            ReportTable("By bands of ability, of equal size", header, rows),
         ],
     )
 
@@ -125,7 +125,7 @@ def _exposure(found: Document) -> Section:
             Curves(
                 "The share who saw each exercise.", "Exercises, from the most seen", "Candidates (%)", series, wide=True
             ),
-            Table("The most seen exercises", ["Exercise", "Seen by"], rows, folded=True),
+            ReportTable("The most seen exercises", ["Exercise", "Seen by"], rows, folded=True),
         ],
     )
 
@@ -142,7 +142,7 @@ def _settings(found: Document) -> Section:
         del settings["confidence"]
     given = {name: value for name, value in settings.items() if value not in (None, [])}
     rows = [[name, ", ".join(value) if isinstance(value, list) else str(value)] for name, value in given.items()]
-    return Section("Settings", [Table("The test", ["Setting", "Value"], rows, text_columns=2)])
+    return Section("Settings", [ReportTable("The test", ["Setting", "Value"], rows, text_columns=2)])
 
 
 def _by_ability(bands: list[Document], key: str, name: str) -> Series:

@@ -2,7 +2,7 @@
 
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.cognitive.fairness.registry import METHODS
-from app.reports.page import Answer, Document, Tone
+from app.reports.page import Document, Finding, Tone
 
 USE = "Should you use it?"
 OVERSHOOT = 1.2  # of the budget, which a held-out AUC's own noise can explain
@@ -12,28 +12,28 @@ WEAK_AUC = 0.6
 SLIGHT = 0.05
 
 
-def answers(version: Document, pseudo_groups: Document | None) -> list[Answer]:
+def answers(version: Document, pseudo_groups: Document | None) -> list[Finding]:
     after, before = version["figures"].get("held_out"), version["figures"].get("base_held_out")
     if not after:
         return [
-            Answer("What is it?", "An imported version. It was not trained here, and came with no held-out figures."),
-            Answer("How accurate is it?", "That is not known."),
-            Answer(USE, "Only after an audit (fairdiag audit) has judged its predictions on your own data.", "care"),
+            Finding("What is it?", "An imported version. It was not trained here, and came with no held-out figures."),
+            Finding("How accurate is it?", "That is not known."),
+            Finding(USE, "Only after an audit (fairdiag audit) has judged its predictions on your own data.", "care"),
         ]
     if not (version["fair"] and before):
         accuracy = f"On data that it had not seen, {after['accuracy']:.1%} of its decisions were right. {_auc(after)}"
         advice = "Yes, where you need accurate chances. It makes no claim of fairness: that takes a fair-train job."
         return [
-            Answer("What is it?", "A base version: fitted to predict well, with no fair training."),
-            Answer("How accurate is it?", accuracy),
-            Answer(USE, *(_doubt(after) or (advice, "good"))),
+            Finding("What is it?", "A base version: fitted to predict well, with no fair training."),
+            Finding("How accurate is it?", accuracy),
+            Finding(USE, *(_doubt(after) or (advice, "good"))),
         ]
     cost = f"Right decisions went from {before['accuracy']:.1%} to {after['accuracy']:.1%}."
     if before["auc"] and after["auc"]:
         cost += f" AUC, where 0.5 is guessing and 1 is perfect, went from {before['auc']:.3f} to {after['auc']:.3f}."
     cost += " Its fair fields are pulled toward the middle, so they can hide who is struggling."
     changed = _changed(version["kind"], _cut(before, after), pseudo_groups)
-    return [changed, Answer("What did it cost?", cost), Answer(USE, *_advice(version, before, after))]
+    return [changed, Finding("What did it cost?", cost), Finding(USE, *_advice(version, before, after))]
 
 
 def _auc(figures: Document) -> str:
@@ -45,7 +45,7 @@ def _cut(before: Document, after: Document) -> float:
     return float(1 - (after["l_fair"] / before["l_fair"]) ** 0.5) if before["l_fair"] else 0.0
 
 
-def _changed(kind: str, cut: float, pseudo_groups: Document | None) -> Answer:
+def _changed(kind: str, cut: float, pseudo_groups: Document | None) -> Finding:
     people, groups = "records", "made from the records' own columns"
     if kind == "responses":
         by_ability = pseudo_groups and pseudo_groups["ability_correlation"] >= 0.5
@@ -55,7 +55,7 @@ def _changed(kind: str, cut: float, pseudo_groups: Document | None) -> Answer:
         f"The gap in predictions between groups of {people} with the same outcome {moved}. These are pseudo-groups, "
         f"{groups}. They are not demographic groups."
     )
-    return Answer("What changed?", text)
+    return Finding("What changed?", text)
 
 
 def _doubt(figures: Document) -> tuple[str, Tone] | None:

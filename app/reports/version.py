@@ -3,7 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from app.reports.html import render
-from app.reports.page import NO_RANKING_CHANGE, Curves, Document, Intervals, Page, Part, Section, Series, Table, number
+from app.reports.page import (
+    NO_RANKING_CHANGE,
+    Curves,
+    Document,
+    Intervals,
+    Part,
+    Report,
+    ReportTable,
+    Section,
+    Series,
+    number,
+)
 from app.reports.verdict import answers
 
 FIGURES = {
@@ -38,7 +49,7 @@ def version_report(
         return render(version_page({**version, "figures": {}}, None, exercises))
 
 
-def version_page(version: Document, pseudo_groups: Document | None, exercises: Sequence[Document] | None) -> Page:
+def version_page(version: Document, pseudo_groups: Document | None, exercises: Sequence[Document] | None) -> Report:
     figures, responses = version["figures"], version["kind"] == "responses"
     sections = {
         "Accuracy and fairness": _trade_off(version),
@@ -54,7 +65,7 @@ def version_page(version: Document, pseudo_groups: Document | None, exercises: S
         f"{str(version['created_at'])[:10]}"
     )
     title = f"{version['model']}, version {version['version']}"
-    return Page(
+    return Report(
         title,
         subtitle,
         answers(version, pseudo_groups),
@@ -99,7 +110,7 @@ def _trade_off(version: Document) -> list[Part]:
     if settings.get("alpha_judged_on", "held_out") != "held_out":
         parts.append("Too few rows were held out to choose alpha on, so the curve also rests on training rows.")
     rows = [[title, *(number(side[key], ".4f") for side in sides.values())] for key, title in FIGURES.items()]
-    return [*parts, Table(f"On {figures['held_out']['count']:,} held-out rows", ["Figure", *sides], rows)]
+    return [*parts, ReportTable(f"On {figures['held_out']['count']:,} held-out rows", ["Figure", *sides], rows)]
 
 
 def _calibration(figures: Document, order: str) -> list[Part]:
@@ -141,7 +152,7 @@ def _learner_groups(figures: Document, groups: Document | None) -> list[Part]:
             [f"Group {at}", f"{size:,}", f"{ability:+.2f}"]
             for at, (size, ability) in enumerate(zip(groups["sizes"], groups["mean_ability"], strict=True))
         ]
-        parts.append(Table("Groups", ["Group", "Learners", "Mean ability (standard deviations)"], rows))
+        parts.append(ReportTable("Groups", ["Group", "Learners", "Mean ability (standard deviations)"], rows))
     if sides := _sides(figures):
         fair = "base_held_out" in figures
         header = ["Group", *(f"{name}: {label} answers" for label in ("wrong", "right") for name in sides)]
@@ -154,7 +165,9 @@ def _learner_groups(figures: Document, groups: Document | None) -> list[Part]:
             for at, row in enumerate(means)
         ]
         parts.append(
-            Table("Mean predicted chance on held-out answers. L_fair is its variance between groups", header, rows)
+            ReportTable(
+                "Mean predicted chance on held-out answers. L_fair is its variance between groups", header, rows
+            )
         )
     return parts
 
@@ -193,8 +206,8 @@ def _record_groups(figures: Document, groups: Document | None) -> list[Part]:
     ]
     return [
         *parts,
-        Table("The widest gaps", header, rows),
-        Table("Likely proxies", ["Group", "Features that attention ties to it"], ties, 2),
+        ReportTable("The widest gaps", header, rows),
+        ReportTable("Likely proxies", ["Group", "Features that attention ties to it"], ties, 2),
     ]
 
 
@@ -204,7 +217,7 @@ def _exercises(exercises: Sequence[Document]) -> list[Part]:
     suspect, thin = ([one for one in exercises if one[flag]] for flag in ("suspect", "thin"))
     header = ["Exercise", "Concepts", "Flags", "Responses", "Share right", "Slope", "Difficulty", "Infit"]
 
-    def table(title: str, rows: Sequence[Document], *, folded: bool) -> Table:
+    def table(title: str, rows: Sequence[Document], *, folded: bool) -> ReportTable:
         cells = [
             [
                 one["exercise_id"],
@@ -215,7 +228,7 @@ def _exercises(exercises: Sequence[Document]) -> list[Part]:
             ]
             for one in rows[:MOST_EXERCISES]
         ]
-        return Table(
+        return ReportTable(
             title + (f": the first {MOST_EXERCISES}" if len(rows) > len(cells) else ""), header, cells, 3, folded
         )
 
@@ -230,7 +243,7 @@ def _exercises(exercises: Sequence[Document]) -> list[Part]:
 def _features(version: Document) -> list[Part]:
     features = version["settings"].get("features")
     return (
-        [Table("The columns that it reads", ["Feature", "Type"], _facts(features), 2, len(features) > 20)]
+        [ReportTable("The columns that it reads", ["Feature", "Type"], _facts(features), 2, len(features) > 20)]
         if isinstance(features, Mapping)
         else []
     )
@@ -240,7 +253,7 @@ def _lineage(version: Document) -> list[Part]:
     imported = ["It was imported, so its figures are its maker's."] if version["lineage"].get("job") is None else []
     settings = {name: value for name, value in version["settings"].items() if name != "features"}
     tables = {"Data": version["figures"].get("data", {}), "Lineage": version["lineage"], "Settings": settings}
-    return [*imported, *(Table(title, ["Name", "Value"], _facts(facts), 2) for title, facts in tables.items())]
+    return [*imported, *(ReportTable(title, ["Name", "Value"], _facts(facts), 2) for title, facts in tables.items())]
 
 
 def _facts(facts: Document) -> list[list[str]]:

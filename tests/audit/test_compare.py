@@ -8,7 +8,7 @@ from app.core.evaluation.baselines import arl, eiil, fair_rf, pr, reg_eo
 from app.core.evaluation.baselines.registry import RECORDS, RESPONSES
 from app.core.evaluation.comparison.curves import at_auc, trace
 from app.core.evaluation.comparison.judging import challenging
-from app.core.tabular.data import simulation
+from tests.support import simulated_records
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def log(write):
 
 @pytest.fixture
 def records(write):
-    made = simulation.simulate(700, disadvantage=2.5)
+    made = simulated_records.simulate(700, disadvantage=2.5)
     columns = made.records.table.columns
     features = {"grade": columns["grade"].values, "district": columns["district"].codes}
     write("r.csv", **features, group=made.hidden, passed=made.records.label)
@@ -88,7 +88,7 @@ def test_a_bundle_and_records_give_the_audit_of_their_predictions(fairdiag, reco
 
 def test_training_reads_an_attribute_as_an_audit_does(fairdiag, write, records):
     """Records with no ids are joined by row, whatever ids the attributes have."""
-    group = simulation.simulate(700, disadvantage=2.5).hidden.astype(int)
+    group = simulated_records.simulate(700, disadvantage=2.5).hidden.astype(int)
     write("clean.csv", sex=np.array(["female", "male"])[group])
     typed = np.array(["female", "male", "Female", " MALE"])[group + 2 * (np.arange(700) % 2)]
     write("typed.csv", id=np.arange(700) + 1, town=np.arange(700) % 3, sex=typed)

@@ -8,10 +8,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from app.core.cognitive.data.simulation import simulate
+from app.core.evaluation.audit.auditor import Auditor, gate
 from app.core.evaluation.audit.exercises import mantel_haenszel
 from app.core.evaluation.audit.inputs import Attribute, Judged
 from app.core.evaluation.audit.rates import resampled_sums
-from app.core.evaluation.audit.report import Auditor, gate
 from tests.support.cohorts import coverage, predicted_cohort
 
 

@@ -12,14 +12,14 @@ from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.simulation import simulate
 from app.core.devices import CPU
 from app.core.progress import ignore
-from app.core.tabular.data import simulation
-from app.core.tabular.data.table import Table
+from app.core.tabular.data.table import FeatureTable
 from app.reports.version import version_page, version_report
 from app.services.records.trainer import RecordTrainer
 from app.services.responses.exercises import exercise_table
 from app.services.responses.trainer import ResponseTrainer
 from app.services.training.requests import PipelineOptions
 from app.tables.readers.records import Layout
+from tests.support import simulated_records
 
 MARKUP = '</text><img src=x id=made>$\\x$"{{7}}'
 COHORT = simulate(400, 12, 10, concepts=2, group_gap=1.0)
@@ -44,8 +44,8 @@ def versions():
     trainer = ResponseTrainer(Cohort.of(log, [(MARKUP + name, MARKUP + concept) for name, concept in COHORT.q_pairs]))
     (base, fair, groups), draft = documents(trainer, backbone="irt")
     exercises = exercise_table(trainer.scorer(draft.content)).to_pylist()
-    records = simulation.simulate(600).records
-    table = Table({MARKUP + name: column for name, column in records.table.columns.items()})
+    records = simulated_records.simulate(600).records
+    table = FeatureTable({MARKUP + name: column for name, column in records.table.columns.items()})
     layout = Layout(label="passed", positive="1", classes=["0", "1"], id=None, features={}, ignored={})
     trainer = RecordTrainer(replace(records, table=table), list(map(str, range(600))), layout, CPU)
     (record_base, record_fair, record_groups), _ = documents(trainer, backbone="mlp")

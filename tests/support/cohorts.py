@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import expit
 
 from app.core.evaluation.audit import gaps
+from app.core.evaluation.audit.auditor import Auditor
 from app.core.evaluation.audit.inputs import Attribute, Judged
-from app.core.evaluation.audit.report import Auditor
 
 
 def predicted_cohort(sizes, shifts, each, random):

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from app.core.tabular.data.simulation import simulate
 from app.core.tabular.data.table import Numeric
 from tests.support.service import as_csv
+from tests.support.simulated_records import simulate
 
 
 def students(count, seed=0):

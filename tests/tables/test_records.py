@@ -4,8 +4,9 @@ from typing import get_args
 import pytest
 
 from app.core.cognitive.backbones.selection import NAMES
-from app.core.tabular.backbones import BACKBONES
-from app.core.tabular.fairness.interactions import METHODS, Parts
+from app.core.tabular.backbones.registry import BACKBONES
+from app.core.tabular.fairness.interactions import Parts
+from app.core.tabular.fairness.registry import METHODS
 from app.problems import UnreadableFileError
 from app.services.training import requests
 from app.tables.parsing.protected import is_protected

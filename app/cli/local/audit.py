@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from app.cli.inputs import MAX_BYTES, opened, refuse_rest, take
 from app.cli.local.attributes import attribute_options, join_attributes
 from app.cli.output.progress import bars
+from app.core.evaluation.audit.auditor import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.core.evaluation.audit.inputs import Judged
-from app.core.evaluation.audit.report import LEAST_GROUP, RESAMPLES, Auditor, gate
 from app.problems import InvalidRequestError, UnreadableFileError
 from app.tables.readers.predictions import JudgingOptions, PredictionFile
 

@@ -15,19 +15,21 @@ from rich.text import Text
 
 from app.cli.output.files import replacing
 from app.problems import printable
-from app.reports.page import Page, Table
+from app.reports.page import Report, ReportTable
 
 MOST_ROWS = 25
 PIPED_WIDTH = 200
 
 
 @contextmanager
-def showing(html: Path | None, *inputs: Path | None, as_json: bool) -> Iterator[Callable[[dict[str, Any], Page], None]]:
+def showing(
+    html: Path | None, *inputs: Path | None, as_json: bool
+) -> Iterator[Callable[[dict[str, Any], Report], None]]:
     """A page that cannot be written fails before the work, not after it."""
     with ExitStack() as writing:
         target = html and writing.enter_context(replacing(html, *inputs))
 
-        def show(document: dict[str, Any], page: Page) -> None:
+        def show(document: dict[str, Any], page: Report) -> None:
             if target:
                 from app.reports.html import render  # matplotlib takes longer to load than most audits take
 
@@ -51,7 +53,7 @@ class _Console(Console):
         raise BrokenPipeError
 
 
-def _print(page: Page) -> None:
+def _print(page: Report) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a group's name may be outside the terminal's encoding
     console = _Console(highlight=False)
@@ -64,11 +66,11 @@ def _print(page: Page) -> None:
         for part in section.parts:
             if isinstance(part, str):
                 console.print(Text(printable(part)))
-            elif isinstance(part, Table) and part.rows and not part.folded:
+            elif isinstance(part, ReportTable) and part.rows and not part.folded:
                 console.print(_table(part))
 
 
-def _table(part: Table) -> table.Table:
+def _table(part: ReportTable) -> table.Table:
     more = f"and {len(part.rows) - MOST_ROWS:,} more: see --json or --html" if len(part.rows) > MOST_ROWS else None
     shown = table.Table(title=Text(printable(part.title)), caption=more, box=box.SIMPLE_HEAD, title_justify="left")
     for at, name in enumerate(part.header):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from app.core.evaluation import roc
+from app.core.evaluation import accuracy
 from app.core.fairness import group_means, l_fair, sums_and_counts
 from app.core.linear import rising_order
 
@@ -40,7 +40,7 @@ class Figures:
 
 def auc(score: Tensor, label: Tensor) -> float | None:
     """None where a label is absent."""
-    return roc.auc(score.numpy(force=True), label.numpy(force=True))
+    return accuracy.auc(score.numpy(force=True), label.numpy(force=True))
 
 
 def losses(logit: Tensor, label: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ class Fair:
 
 
 @dataclass(frozen=True)
-class Model:
+class RecordModel:
     """A base model or, with `fair`, a fair one. Its weights are on the CPU, wherever it was trained."""
 
     encoder: Encoder

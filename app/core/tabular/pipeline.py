@@ -14,10 +14,10 @@ from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
 from app.core.evaluation.metrics import Figures
 from app.core.progress import Progress, ignore, part
-from app.core.tabular.backbones import BACKBONES
-from app.core.tabular.backbones.fitting import Selection, select_network
 from app.core.tabular.backbones.layers import in_blocks
 from app.core.tabular.backbones.network import Network
+from app.core.tabular.backbones.registry import BACKBONES
+from app.core.tabular.backbones.selection import Selection, select_network
 from app.core.tabular.data.encoding import Encoder
 from app.core.tabular.data.holdout import held_out_share, split
 from app.core.tabular.data.sample import Sample
@@ -27,29 +27,30 @@ from app.core.tabular.fairness.budget import JudgedOn, judges, settle_alpha
 from app.core.tabular.fairness.gaps import Drivers, Gaps
 from app.core.tabular.fairness.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, guards, membership
 from app.core.tabular.fairness.heads import Correction, Published
-from app.core.tabular.fairness.interactions import ALL_PARTS, METHODS, Parts
+from app.core.tabular.fairness.interactions import ALL_PARTS, Parts
 from app.core.tabular.fairness.max_step import rank_groups
 from app.core.tabular.fairness.min_step import MinStep, fit_detector
 from app.core.tabular.fairness.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, attribute_heads, fit_published
+from app.core.tabular.fairness.registry import METHODS
 from app.core.tabular.fairness.threshold import holding_threshold
-from app.core.tabular.model import Fair, Model
+from app.core.tabular.model import Fair, RecordModel
 
 MOST_SAMPLED = 200_000
 """Groups are ranked and a correction is fitted on at most so many training records, which settles their few numbers."""
 
 
 @dataclass(frozen=True)
-class Pretrained:
+class RecordPretrained:
     """A base model. Its L_fair and its drivers are over the groups that `infer_groups` would find."""
 
-    model: Model
+    model: RecordModel
     held_out: Figures
     selection: Selection
     drivers: Drivers
 
 
 @dataclass(frozen=True)
-class Grouping:
+class RecordGrouping:
     """Pseudo-groups in falling order of L_fair. The lists are parallel, and `membership` gives their matrix."""
 
     groups: list[Group]
@@ -61,10 +62,10 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class FairTrained:
+class RecordFairTrained:
     """A fair model, with its own and its base's figures on the same held-out records and pseudo-groups."""
 
-    model: Model
+    model: RecordModel
     choice: Choice
     judged_on: JudgedOn
     """The records behind the trials in `choice`."""
@@ -77,7 +78,7 @@ class FairTrained:
 
 def pretrain(
     records: Records, *, backbone: str = "auto", seed: int = 0, device: torch.device = CPU, progress: Progress = ignore
-) -> Pretrained:
+) -> RecordPretrained:
     """Step 1. The held-out records stop the training and pick the backbone. Nothing is fitted on them."""
     names = list(BACKBONES) if backbone == "auto" else [BACKBONES[backbone].name]
     share = held_out_share(len(records))
@@ -90,12 +91,19 @@ def pretrain(
     test = Sample.of(held_out, encoder, groups, device, part(progress, 0.98, 1))
     logit = in_blocks(network, test.tokens)
     drivers = gaps.drivers(groups, test, gaps.measure(test, logit), None, [])
-    return Pretrained(Model(encoder, network.cpu(), seed, share), gaps.figures(test, logit, logit), selection, drivers)
+    return RecordPretrained(
+        RecordModel(encoder, network.cpu(), seed, share), gaps.figures(test, logit, logit), selection, drivers
+    )
 
 
 def infer_groups(
-    model: Model, records: Records, *, k: int | None = None, device: torch.device = CPU, progress: Progress = ignore
-) -> Grouping:
+    model: RecordModel,
+    records: Records,
+    *,
+    k: int | None = None,
+    device: torch.device = CPU,
+    progress: Progress = ignore,
+) -> RecordGrouping:
     """Step 2: at most `k` groups, by default 64, ranked on the training records. The sizes count all records."""
     if k is not None and k < 1:
         raise ValueError("k must be at least 1.")
@@ -109,11 +117,11 @@ def infer_groups(
     groups, found = [entry.group for entry in ranked], [entry.gaps for entry in ranked]
     sizes = membership(groups, records.table).sum(0).tolist()
     l_fair = float(np.mean([entry.l_fair for entry in found[:LEADING]]))
-    return Grouping(groups, [group.name for group in groups], sizes, found, l_fair)
+    return RecordGrouping(groups, [group.name for group in groups], sizes, found, l_fair)
 
 
 def fair_train(
-    model: Model,
+    model: RecordModel,
     records: Records,
     groups: Sequence[Group],
     *,
@@ -124,7 +132,7 @@ def fair_train(
     interaction_weight: float = 1.0,
     device: torch.device = CPU,
     progress: Progress = ignore,
-) -> FairTrained:
+) -> RecordFairTrained:
     """Step 3, against `groups` in their ranked order. `parts`, if given, stands in for the method's own."""
     parts, encoder, network = parts or METHODS[method], model.encoder, _on(device, model)
     if not groups or any(group.column not in encoder.names for group in groups):
@@ -161,7 +169,7 @@ def fair_train(
 
 
 def fair_train_with_attribute(
-    model: Model,
+    model: RecordModel,
     records: Records,
     attribute: NDArray[np.integer],
     *,
@@ -170,7 +178,7 @@ def fair_train_with_attribute(
     interaction_weight: float = INTERACTION_WEIGHT,
     device: torch.device = CPU,
     progress: Progress = ignore,
-) -> FairTrained:
+) -> RecordFairTrained:
     """FairInt as published, where `alpha` is lambda_FC. `attribute` is each record's level, or -1 if unknown.
 
     The base model gives only its encoders, its split and its positive rate, and no budget applies. The figures are
@@ -199,7 +207,7 @@ def fair_train_with_attribute(
     return _finish(model, published, samples, groups, heads, choice, part(progress, 0.9, 1))
 
 
-def _on(device: torch.device, model: Model) -> Network:
+def _on(device: torch.device, model: RecordModel) -> Network:
     """A copy, because moving a module changes it, and `model` may be serving."""
     return deepcopy(model.network).to(device)
 
@@ -210,14 +218,14 @@ def _widest(encoder: Encoder, network: Network, train: Records, progress: Progre
 
 
 def _finish(
-    model: Model,
+    model: RecordModel,
     head: Correction | Published,
     samples: tuple[Sample, Sample],
     groups: Sequence[Group],
     heads: Sequence[str],
     choice: Choice,
     progress: Progress,
-) -> FairTrained:
+) -> RecordFairTrained:
     """Fits the threshold, and judges the result on the held-out records."""
     train, test = samples
     both = partial(head, _on(train.label.device, model))
@@ -225,7 +233,7 @@ def _finish(
     threshold = holding_threshold(logit, base_logit)
     before, after = in_blocks(both, test.tokens, part(progress, 0.8, 1)).unbind(1)
     proxies = gaps.attended(head.detector, train.tokens, heads, model.encoder.names)
-    return FairTrained(
+    return RecordFairTrained(
         choice=choice,
         judged_on=judges(train, test)[1],
         held_out=gaps.figures(test, after, before, threshold),

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.core.evaluation import drift
 from app.core.tabular.data.holdout import LEAST_RECORDS
 from app.core.tabular.data.table import Records
-from app.core.tabular.novelty import Rarity, novel_count
+from app.core.tabular.new_categories import Rarity, novel_count
 from app.services.records.forms import core_records
 from app.services.registry import models
 from app.services.registry.loaded import Loaded

@@ -14,10 +14,11 @@ from app.core.tabular import pipeline
 from app.core.tabular.data.holdout import require_records
 from app.core.tabular.data.table import Records
 from app.core.tabular.fairness.groups import Group, membership
-from app.core.tabular.fairness.interactions import METHODS, Parts
-from app.core.tabular.model import Model
-from app.core.tabular.novelty import Rarity
-from app.core.tabular.scoring import Scorer
+from app.core.tabular.fairness.interactions import Parts
+from app.core.tabular.fairness.registry import METHODS
+from app.core.tabular.model import RecordModel
+from app.core.tabular.new_categories import Rarity
+from app.core.tabular.scoring import RecordScorer
 from app.services.records.forms import core_records
 from app.services.registry.models import Draft
 from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions, RecordBackbone, RecordMethod
@@ -54,8 +55,8 @@ class RecordTrainer(Trainer):
         return cls(records, ids, Layout.model_validate(layout), device)
 
     @staticmethod
-    def scorer(content: bytes) -> Scorer:
-        return Scorer(Model.from_bytes(content))
+    def scorer(content: bytes) -> RecordScorer:
+        return RecordScorer(RecordModel.from_bytes(content))
 
     def pretrain(self, options: PretrainOptions, progress: Progress, live: Draft | None = None) -> Draft:
         made = pipeline.pretrain(
@@ -79,13 +80,13 @@ class RecordTrainer(Trainer):
         return Draft(self.kind, False, settings, figures, made.model.to_bytes())
 
     def infer_groups(self, base: Draft, options: GroupOptions, progress: Progress) -> Groups:
-        model = Model.from_bytes(base.content)
+        model = RecordModel.from_bytes(base.content)
         found = pipeline.infer_groups(model, self.records, k=options.k, device=self.device, progress=progress)
         return Groups(self.ids, membership(found.groups, self.records.table), {"k": len(found.groups), **asdict(found)})
 
     def fair_train(self, base: Draft, groups: Groups, options: FairOptions, progress: Progress) -> Draft:
         made = pipeline.fair_train(
-            Model.from_bytes(base.content),
+            RecordModel.from_bytes(base.content),
             self.records,
             [Group(**group) for group in groups.summary["groups"]],
             parts=_parts(options),
@@ -101,7 +102,7 @@ class RecordTrainer(Trainer):
     ) -> Draft:
         """FairInt as published. `attribute` is each record's level, or -1. Only the command line calls this."""
         made = pipeline.fair_train_with_attribute(
-            Model.from_bytes(base.content),
+            RecordModel.from_bytes(base.content),
             self.records,
             attribute,
             parts=_parts(options),
@@ -116,7 +117,7 @@ def _parts(options: FairOptions) -> Parts:
     return replace(METHODS[options.method or "fairint"], **dict.fromkeys(options.without, False))
 
 
-def _draft(base: Draft, options: FairOptions, made: pipeline.FairTrained, **settings: object) -> Draft:
+def _draft(base: Draft, options: FairOptions, made: pipeline.RecordFairTrained, **settings: object) -> Draft:
     settings |= {
         "method": options.method or "fairint",
         "parts": asdict(_parts(options)),

@@ -11,7 +11,7 @@ from sqlalchemy import RowMapping
 
 from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.scoring.scorer import ResponseScorer
-from app.core.tabular.scoring import Scorer as RecordScorer
+from app.core.tabular.scoring import RecordScorer
 from app.problems import InvalidRequestError
 from app.services.auth import principal
 from app.services.datasets.catalogue import Kind

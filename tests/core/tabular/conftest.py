@@ -1,7 +1,7 @@
 import pytest
 
-from app.core.tabular.data.simulation import simulate
 from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, infer_groups, pretrain
+from tests.support.simulated_records import simulate
 
 
 @pytest.fixture(scope="session")

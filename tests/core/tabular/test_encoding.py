@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from app.core.errors import UnsuitableDataError
 from app.core.tabular.data.encoding import FIRST, LEAST_COUNT, MISSING, MOST_BINS, OTHER, Encoder, Field, bin_edges
 from app.core.tabular.data.holdout import held_out_share, split
-from app.core.tabular.data.simulation import simulate
-from app.core.tabular.data.table import Categorical, Numeric, Records, Table
+from app.core.tabular.data.table import Categorical, FeatureTable, Numeric, Records
 from app.core.tabular.fairness.groups import Group, candidates, guards, membership
+from tests.support.simulated_records import simulate
 
 columns = st.lists(st.tuples(st.floats() | st.integers(0, 30).map(float), st.integers(1, 25)), max_size=40).map(
     lambda pairs: np.array([value for value, count in pairs for _ in range(count)], np.float64)
@@ -29,7 +29,7 @@ def test_no_edge_is_a_value_and_no_bin_is_small(values):
 @given(columns.filter(len))
 def test_numeric_groups_are_disjoint_and_neither_tiny_nor_huge(values):
     column = Numeric(values)
-    matrix = membership(candidates(Field.fit("x", column), column), Table({"x": column}))
+    matrix = membership(candidates(Field.fit("x", column), column), FeatureTable({"x": column}))
     assert (matrix.sum(1) <= 1).all()
     assert (np.abs(matrix.mean(0) - 0.5) <= 0.4 + 1e-9).all()
 
@@ -53,13 +53,13 @@ def test_columns_that_cannot_teach_are_left_out():
         "constant": Numeric(np.ones(40)),
         "empty": Categorical.of([None] * 40),
     }
-    assert Encoder.fit(Table({**useless, "x": Numeric(np.arange(40.0))})).names == ["x"]
+    assert Encoder.fit(FeatureTable({**useless, "x": Numeric(np.arange(40.0))})).names == ["x"]
     with pytest.raises(UnsuitableDataError, match="Add columns or records"):
-        Encoder.fit(Table(useless))
+        Encoder.fit(FeatureTable(useless))
 
 
 def test_groups_read_as_their_definitions():
-    table = Table({"x": Numeric(np.array([1, 2, 3, np.nan])), "c": Categorical.of(["a", "", None, "a"])})
+    table = FeatureTable({"x": Numeric(np.array([1, 2, 3, np.nan])), "c": Categorical.of(["a", "", None, "a"])})
     expected = {
         "x < 2": (Group("x", high=2.0), [1, 0, 0, 0]),
         "0 <= x < 2.5": (Group("x", low=0.0, high=2.5), [1, 1, 0, 0]),
@@ -78,7 +78,7 @@ def test_groups_read_as_their_definitions():
 
 def test_guards_are_the_small_levels_of_the_groups_columns():
     column = Categorical.of(["big"] * 500 + ["large"] * 435 + ["small"] * 50 + ["tiny"] * 15)
-    table = Table({"a": column, "b": column})
+    table = FeatureTable({"a": column, "b": column})
     assert guards([Group("a", "big")], Encoder.fit(table), table) == [Group("a", "small")]
 
 
@@ -101,6 +101,6 @@ def test_the_split_has_its_share_and_differs_by_seed():
 
 def test_lengths_must_agree():
     with pytest.raises(ValueError, match="one length"):
-        Table({"a": Numeric(np.zeros(2)), "b": Numeric(np.zeros(3))})
+        FeatureTable({"a": Numeric(np.zeros(2)), "b": Numeric(np.zeros(3))})
     with pytest.raises(ValueError, match="one label and one key"):
-        Records(Table({"a": Numeric(np.zeros(2))}), np.zeros(3, bool), np.arange(3))
+        Records(FeatureTable({"a": Numeric(np.zeros(2))}), np.zeros(3, bool), np.arange(3))

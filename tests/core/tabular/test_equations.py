@@ -9,10 +9,10 @@ from torch.distributions import Normal, kl_divergence
 from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.layers import Dense
-from app.core.tabular.descent import MOMENTUM, SQUARES, Descent
 from app.core.tabular.fairness import constraints
 from app.core.tabular.fairness.interactions import Interactions, Parts
 from app.core.tabular.fairness.threshold import holding_threshold
+from app.core.tabular.optimisation import MOMENTUM, SQUARES, Descent
 
 
 @pytest.fixture

@@ -8,23 +8,23 @@ import torch
 from app.core import bundles
 from app.core.devices import CPU
 from app.core.errors import UnsuitableDataError
-from app.core.tabular.data.table import Categorical, Numeric, Table
-from app.core.tabular.model import Model, digest
-from app.core.tabular.scoring import Predictions, Scorer
+from app.core.tabular.data.table import Categorical, FeatureTable, Numeric
+from app.core.tabular.model import RecordModel, digest
+from app.core.tabular.scoring import RecordPredictions, RecordScorer
 
 
 def test_a_bundle_serves_what_its_model_did(version, past):
     data = version.model.to_bytes()
-    loaded = Model.from_bytes(data)
-    before, after = (Scorer(model).predict(past.records.table) for model in (version.model, loaded))
-    for field in fields(Predictions):
+    loaded = RecordModel.from_bytes(data)
+    before, after = (RecordScorer(model).predict(past.records.table) for model in (version.model, loaded))
+    for field in fields(RecordPredictions):
         np.testing.assert_equal(getattr(after, field.name), getattr(before, field.name))
     assert loaded.to_bytes() == data
     assert bundles.unpack(data, CPU)[0]["kind"] == "records"
 
 
 def test_a_record_scores_the_same_alone_and_none_is_allowed(version, past):
-    scorer, table = Scorer(version.model), past.records.table
+    scorer, table = RecordScorer(version.model), past.records.table
     assert scorer.predict(table.take(slice(7, 8))).probability == pytest.approx(
         scorer.predict(table).probability[7:8], abs=1e-5
     )
@@ -38,7 +38,7 @@ def test_unseen_missing_and_extreme_values_are_served(version, past):
         "grade": Numeric(np.array([np.inf, -1e308, np.nan, 60])),
         "extra": Numeric(np.zeros(4)),
     }
-    served = Scorer(version.model).predict(Table({**past.records.table.take(slice(4)).columns, **odd}))
+    served = RecordScorer(version.model).predict(FeatureTable({**past.records.table.take(slice(4)).columns, **odd}))
     assert served.unseen == {1: ["district"], 3: ["course", "district"]}
     assert ((served.probability > 0) & (served.probability < 1)).all()
     assert served.probability[0] > served.probability[1]
@@ -47,17 +47,17 @@ def test_unseen_missing_and_extreme_values_are_served(version, past):
 def test_an_unseen_category_scores_between_the_known_ones(base, past):
     one = past.records.table.take(np.zeros(5, np.intp)).columns
     district = Categorical.of(["atlantis", "north", "east", "south", "west"])
-    unseen, *known = Scorer(base.model).predict(Table({**one, "district": district})).probability
+    unseen, *known = RecordScorer(base.model).predict(FeatureTable({**one, "district": district})).probability
     assert min(known) < unseen < max(known)
 
 
 def test_an_absent_or_mistyped_column_is_named(base, past):
     columns = dict(past.records.table.take(slice(1)).columns)
     with pytest.raises(UnsuitableDataError, match="'grade' was numeric"):
-        Scorer(base.model).predict(Table({**columns, "grade": Categorical.of(["high"])}))
+        RecordScorer(base.model).predict(FeatureTable({**columns, "grade": Categorical.of(["high"])}))
     del columns["grade"]
     with pytest.raises(UnsuitableDataError, match="'grade' is absent"):
-        Scorer(base.model).predict(Table(columns))
+        RecordScorer(base.model).predict(FeatureTable(columns))
 
 
 def test_cut_flipped_and_foreign_bytes_are_refused(fair):
@@ -68,7 +68,7 @@ def test_cut_flipped_and_foreign_bytes_are_refused(fair):
         damaged.append(data[:position] + bytes([data[position] ^ 0x10]) + data[position + 1 :])
     for bad in damaged:
         with pytest.raises(ValueError, match="not a usable bundle"):
-            Model.from_bytes(bad)
+            RecordModel.from_bytes(bad)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_bundle_that_is_wrong_under_a_right_checksum_is_refused(fair, change, 
     header, sections = bundles.unpack(fair.model.to_bytes(), CPU)
     change(header, sections)
     with pytest.raises(ValueError, match=cause):
-        Model.from_bytes(bundles.pack({**header, "digest": digest(header, sections)}, sections))
+        RecordModel.from_bytes(bundles.pack({**header, "digest": digest(header, sections)}, sections))
 
 
 def test_only_a_fair_version_needs_the_second_format(version):
@@ -99,4 +99,4 @@ def test_only_a_fair_version_needs_the_second_format(version):
 def test_a_newer_format_is_told_apart_from_damage(base):
     header, sections = bundles.unpack(base.model.to_bytes(), CPU)
     with pytest.raises(bundles.NewerFormatError):
-        Model.from_bytes(bundles.pack({**header, "format": bundles.FORMAT + 1}, sections))
+        RecordModel.from_bytes(bundles.pack({**header, "format": bundles.FORMAT + 1}, sections))

@@ -7,9 +7,9 @@ from app.core.tabular.backbones.embedding import SmoothEmbedding
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import Encoder
 from app.core.tabular.data.holdout import split
-from app.core.tabular.data.table import Categorical, Records, Table
-from app.core.tabular.model import Model
-from app.core.tabular.novelty import Rarity, novel_count
+from app.core.tabular.data.table import Categorical, FeatureTable, Records
+from app.core.tabular.model import RecordModel
+from app.core.tabular.new_categories import Rarity, novel_count
 
 SIZE = 3000
 
@@ -17,14 +17,14 @@ SIZE = 3000
 def towns(seed, rare=0.25, tail=150, arrived=()):
     random = np.random.default_rng(seed)
     number = np.where(random.random(SIZE) < rare, random.integers(3, tail, SIZE), random.integers(3, size=SIZE))
-    return Table({"town": Categorical.of([*arrived, *(f"t{one}" for one in number[len(arrived) :])])})
+    return FeatureTable({"town": Categorical.of([*arrived, *(f"t{one}" for one in number[len(arrived) :])])})
 
 
 def novel_share(past, new, *, counted=True):
     """The network has no part in this, so it is not trained."""
     records = Records(past, np.arange(SIZE) % 2 == 0, np.arange(SIZE))
     encoder = Encoder.fit(past.take(split(records, 0.2, 0)[0]))
-    model = Model(encoder, Network(SmoothEmbedding(encoder, WIDTH, Generator()), "mlp", 1, Generator()), 0, 0.2)
+    model = RecordModel(encoder, Network(SmoothEmbedding(encoder, WIDTH, Generator()), "mlp", 1, Generator()), 0, 0.2)
     return novel_count(model, new, Rarity.of(model, [records] * counted), SIZE) / SIZE
 
 

@@ -7,19 +7,19 @@ import torch
 from sklearn.metrics import recall_score, roc_auc_score
 
 from app.core.errors import UnsuitableDataError
-from app.core.tabular.backbones import BACKBONES
+from app.core.tabular.backbones.registry import BACKBONES
 from app.core.tabular.data.holdout import split
-from app.core.tabular.data.simulation import simulate
-from app.core.tabular.data.table import Categorical, Numeric, Records, Table
+from app.core.tabular.data.table import Categorical, FeatureTable, Numeric, Records
 from app.core.tabular.fairness.groups import Group, membership
 from app.core.tabular.fairness.interactions import Parts
 from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, infer_groups, pretrain
-from app.core.tabular.scoring import Scorer
+from app.core.tabular.scoring import RecordScorer
 from tests.support.records import boosted_auc
+from tests.support.simulated_records import simulate
 
 
 def predict(trained, records):
-    return Scorer(trained.model).predict(records.table)
+    return RecordScorer(trained.model).predict(records.table)
 
 
 def deciding(served):
@@ -77,10 +77,10 @@ def test_one_value_unlike_its_neighbours_is_learnt():
     random = np.random.default_rng(0)
     sums = random.integers(60, size=4000).astype(float)
     records = Records(
-        Table({"sum": Numeric(sums)}), random.random(4000) < np.where(sums == 31, 0.95, 0.1), np.arange(4000)
+        FeatureTable({"sum": Numeric(sums)}), random.random(4000) < np.where(sums == 31, 0.95, 0.1), np.arange(4000)
     )
     below, spike, above = (
-        Scorer(pretrain(records).model).predict(Table({"sum": Numeric(np.r_[30.0, 31, 32])})).probability
+        RecordScorer(pretrain(records).model).predict(FeatureTable({"sum": Numeric(np.r_[30.0, 31, 32])})).probability
     )
     assert spike > 2 * max(below, above)
 
@@ -97,7 +97,7 @@ def test_held_out_records_reach_no_encoder(base, past):
     rows = split(past.records, base.model.held_out_share, 0)[1]
     codes = past.records.table.columns["course"].codes.copy()
     codes[rows] = 4
-    table = Table({"course": Categorical(codes, ["a", "b", "c", "d", "held out"])})
+    table = FeatureTable({"course": Categorical(codes, ["a", "b", "c", "d", "held out"])})
     model = pretrain(replace(past.records, table=table), backbone="mlp").model
     assert sorted(model.encoder.fields[0].levels) == ["a", "b", "c", "d"]
 
@@ -138,7 +138,7 @@ def test_nor_to_a_lone_proxy():
     def cohort(count):
         truth = simulate(count, disadvantage=0.75, merit=1.6, seed=count)
         columns = {name: column for name, column in truth.records.table.columns.items() if name != "commute"}
-        return replace(truth, records=replace(truth.records, table=Table(columns)))
+        return replace(truth, records=replace(truth.records, table=FeatureTable(columns)))
 
     past, future = cohort(15_000), cohort(100_000)
     base = pretrain(past.records, backbone="mlp")
@@ -214,7 +214,7 @@ def test_an_attribute_may_have_three_levels_and_gaps_but_not_one_level():
 def test_one_seed_gives_one_version_in_any_order_of_rows_and_columns():
     records, state = simulate(300).records, torch.get_rng_state()
     shuffled = records.take(np.random.default_rng(0).permutation(300))
-    shuffled = replace(shuffled, table=Table(dict(reversed(shuffled.table.columns.items()))))
+    shuffled = replace(shuffled, table=FeatureTable(dict(reversed(shuffled.table.columns.items()))))
     first = pipeline(records)
     assert first.model.to_bytes() == pipeline(shuffled).model.to_bytes() != pipeline(records, seed=1).model.to_bytes()
     assert first.judged_on == "all_records"
@@ -230,9 +230,9 @@ def test_later_steps_survive_erasures(base, past, grouping):
 def test_the_smallest_table_of_one_column_trains():
     label = np.arange(100) % 4 == 0
     fair = pipeline(
-        Records(Table({"x": Categorical.of(["a" if yes else "b" for yes in label])}), label, np.arange(100))
+        Records(FeatureTable({"x": Categorical.of(["a" if yes else "b" for yes in label])}), label, np.arange(100))
     )
-    served = Scorer(fair.model).predict(Table({"x": Categorical.of(["a", "b"])}))
+    served = RecordScorer(fair.model).predict(FeatureTable({"x": Categorical.of(["a", "b"])}))
     assert served.predicted.tolist() == [True, False]
 
 
@@ -247,7 +247,7 @@ def test_too_little_is_refused_with_the_remedy(count, positives, remedy):
 
 def test_a_table_without_groups_has_a_base_model_only():
     rows = np.arange(600)
-    records = Records(Table({"x": Categorical.of([str(row % 20) for row in rows])}), rows % 2 == 0, rows)
+    records = Records(FeatureTable({"x": Categorical.of([str(row % 20) for row in rows])}), rows % 2 == 0, rows)
     model = pretrain(records, backbone="mlp").model
     with pytest.raises(UnsuitableDataError, match="no pseudo-groups"):
         infer_groups(model, records)

@@ -3,10 +3,10 @@ import pytest
 from pydantic import TypeAdapter
 from sklearn.metrics import roc_auc_score
 
-from app.core.tabular.data.simulation import simulate
 from app.services.serving.answers import Predictions
 from tests.support.records import boosted_auc, students, table
 from tests.support.service import problem, unique
+from tests.support.simulated_records import simulate
 
 FIRST = "label=outcome&positive=pass&id=student"
 NEW = students(4000, seed=1)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.core.evaluation.accuracy import auc, share_below
 from app.core.evaluation.audit.gaps import Estimate, Z
 from app.core.evaluation.audit.inputs import Judged
-from app.core.evaluation.roc import auc, share_below
 
 BINS = 10
 

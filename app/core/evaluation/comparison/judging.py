@@ -8,12 +8,12 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation.accuracy import auc
 from app.core.evaluation.audit import gaps
+from app.core.evaluation.audit.auditor import Auditor
 from app.core.evaluation.audit.coverage import NotJudged, not_judged
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute, Floats, Indexes, Judged, Mask
-from app.core.evaluation.audit.report import Auditor
 from app.core.evaluation.comparison.bench import Bench
-from app.core.evaluation.roc import auc
 
 PAIRS = 200_000
 

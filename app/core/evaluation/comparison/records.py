@@ -14,15 +14,15 @@ from app.core.progress import ignore
 from app.core.tabular import pipeline
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.embedding import SmoothEmbedding
-from app.core.tabular.backbones.fitting import descend
 from app.core.tabular.backbones.layers import in_blocks
 from app.core.tabular.backbones.network import Network
+from app.core.tabular.backbones.selection import descend
 from app.core.tabular.data.holdout import split
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.data.table import Records
 from app.core.tabular.fairness.groups import LEADING, Group, membership
-from app.core.tabular.model import Model
-from app.core.tabular.scoring import Scorer
+from app.core.tabular.model import RecordModel
+from app.core.tabular.scoring import RecordScorer
 
 OTHER_STREAM = 1 << 32  # of seeds, so that this split is independent of the one that pretraining makes
 
@@ -46,9 +46,9 @@ class RecordBench(Bench):
     def groups(self) -> list[Group]:
         return pipeline.infer_groups(self.model, self.train, device=self.device).groups
 
-    def logits(self, model: Model) -> Tensor:
+    def logits(self, model: RecordModel) -> Tensor:
         """Of the fair output, where there is one."""
-        found = Scorer(model).predict(self.test.table)
+        found = RecordScorer(model).predict(self.test.table)
         return torch.as_tensor(found.probability if found.fair_probability is None else found.fair_probability).logit()
 
     def fit(self, loss: Loss) -> Tensor:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from app.core.errors import UnsuitableDataError
+from app.core.evaluation.audit.auditor import LEAST_GROUP
 from app.core.evaluation.audit.coverage import NotJudged
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute
-from app.core.evaluation.audit.report import LEAST_GROUP
 from app.core.evaluation.comparison.bench import B, Informed, Method
 from app.core.evaluation.comparison.curves import Reach, at_auc, averaged, trace
 from app.core.evaluation.comparison.judging import Judge, Point, agreement
@@ -30,7 +30,7 @@ def compare(
     progress: Progress = ignore,
 ) -> Document:
     """Each method is also set against the curve of the one named `reference`, at its own AUC."""
-    curves, swept = ([_Runs(one) for one in _for_each(listed, attributes)] for listed in (methods, sweeps))
+    curves, swept = ([_MethodRuns(one) for one in _for_each(listed, attributes)] for listed in (methods, sweeps))
     agreements, backbones, steps = defaultdict(list), [], len(curves) + len(swept) + 1
     unjudged = {attribute.name: list[NotJudged]() for attribute in attributes}
     for round_, seed in enumerate(seeds):
@@ -86,7 +86,7 @@ def _for_each(methods: Sequence[Method[B] | Informed[B]], attributes: Sequence[A
     ]
 
 
-class _Runs:
+class _MethodRuns:
     """One method's results, with an entry for each seed."""
 
     def __init__(self, method: Method[Any]) -> None:
@@ -111,7 +111,7 @@ class _Runs:
         curve = [] if self.error else [averaged(points) for points in zip(*self.ladders, strict=False)]
         return about | {"error": self.error, "curve": curve}
 
-    def summary(self, standard: "_Runs | None") -> Document:
+    def summary(self, standard: "_MethodRuns | None") -> Document:
         if self.error:
             return self.described()
         points = [point for point, _ in self.chosen]

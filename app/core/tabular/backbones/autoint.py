@@ -2,7 +2,7 @@
 
 from torch import Generator, Tensor, nn
 
-from app.core.tabular.backbones.base import HIDDEN, WIDTH, Backbone
+from app.core.tabular.backbones.base import HIDDEN, WIDTH, RecordBackbone
 from app.core.tabular.backbones.layers import Dense, perceptron
 
 LAYERS = 2
@@ -24,7 +24,7 @@ class Interacting(nn.Module):
         return mixed
 
 
-class AutoInt(Backbone):
+class AutoInt(RecordBackbone):
     name = "autoint"
 
     def __init__(self, columns: int, generator: Generator) -> None:

@@ -10,7 +10,7 @@ HIDDEN = 32
 """The number of features that a backbone ends in."""
 
 
-class Backbone(nn.Module):
+class RecordBackbone(nn.Module):
     """Maps the columns' vectors (records, columns, WIDTH) to features (records, HIDDEN)."""
 
     name: ClassVar[str]

@@ -2,13 +2,13 @@
 
 from torch import Generator, Tensor
 
-from app.core.tabular.backbones.base import HIDDEN, WIDTH, Backbone
+from app.core.tabular.backbones.base import HIDDEN, WIDTH, RecordBackbone
 from app.core.tabular.backbones.layers import perceptron
 
 FIRST_LAYER = 96
 
 
-class Mlp(Backbone):
+class Mlp(RecordBackbone):
     name = "mlp"
 
     def __init__(self, columns: int, generator: Generator) -> None:

@@ -2,10 +2,10 @@
 
 from torch import Generator, Tensor, nn
 
-from app.core.tabular.backbones import BACKBONES
 from app.core.tabular.backbones.base import HIDDEN
 from app.core.tabular.backbones.embedding import Embedding, SmoothEmbedding
 from app.core.tabular.backbones.layers import Dense
+from app.core.tabular.backbones.registry import BACKBONES
 
 
 class Network(nn.Module):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from app.core.errors import UnsuitableDataError
 from app.core.progress import Progress, ignore
-from app.core.tabular.data.table import Categorical, Column, Numeric, Table
+from app.core.tabular.data.table import Categorical, Column, FeatureTable, Numeric
 
 LEAST_COUNT = 10
 MOST_BINS = 128
@@ -73,7 +73,7 @@ class Encoder:
     fields: tuple[Field, ...]
 
     @classmethod
-    def fit(cls, table: Table, progress: Progress = ignore) -> Self:
+    def fit(cls, table: FeatureTable, progress: Progress = ignore) -> Self:
         """Leaves out the columns that give every record the same token, since nothing can be learnt from them."""
         fields = []
         for done, name in enumerate(sorted(table.columns)):
@@ -114,7 +114,7 @@ class Encoder:
         """The number of tokens in all."""
         return sum(field.size for field in self.fields)
 
-    def encode(self, table: Table, progress: Progress = ignore) -> NDArray[np.int32]:
+    def encode(self, table: FeatureTable, progress: Progress = ignore) -> NDArray[np.int32]:
         """Each record's tokens, (records, columns). Columns that it does not know are ignored."""
         tokens = np.empty((len(self.fields), len(table)), np.int32)
         for position, field in enumerate(self.fields):

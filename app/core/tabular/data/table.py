@@ -48,7 +48,7 @@ Column = Numeric | Categorical
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
     """Named columns of one length."""
 
     columns: Mapping[str, Column]
@@ -68,7 +68,7 @@ class Table:
 class Records:
     """A table to train on."""
 
-    table: Table
+    table: FeatureTable
     label: NDArray[np.bool_]
     key: NDArray[np.int64]
     """Stays with its record through appends and erasures. Records that share a key are held out together."""

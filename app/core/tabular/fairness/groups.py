@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from app.core.errors import UnsuitableDataError
 from app.core.tabular.data.encoding import FIRST, MISSING, Encoder, Field
-from app.core.tabular.data.table import Categorical, Column, Numeric, Table
+from app.core.tabular.data.table import Categorical, Column, FeatureTable, Numeric
 
 LEAST_SHARE = 0.1
 """A group and the rest each hold at least this share of the records."""
@@ -55,7 +55,7 @@ class Group:
         raise UnsuitableDataError(f"The group {self.name!r} does not fit its column's type. Infer the groups again.")
 
 
-def membership(groups: Sequence[Group], table: Table) -> NDArray[np.bool_]:
+def membership(groups: Sequence[Group], table: FeatureTable) -> NDArray[np.bool_]:
     """The pseudo-group matrix, (records, groups)."""
     matrix = np.empty((len(groups), len(table)), np.bool_)
     for position, group in enumerate(groups):
@@ -71,7 +71,7 @@ def candidates(field: Field, column: Column) -> list[Group]:
     return [group for group, size in _sized(field, column) if least <= size <= len(column) - least]
 
 
-def guards(groups: Sequence[Group], encoder: Encoder, table: Table) -> list[Group]:
+def guards(groups: Sequence[Group], encoder: Encoder, table: FeatureTable) -> list[Group]:
     """The largest parts of the groups' columns that are too small to be groups. Their gaps are not to widen.
 
     Left free, they are the cheapest way to close a group's gap: raising `Wife` closes the gap between `Husband` and

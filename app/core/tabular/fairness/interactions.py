@@ -34,7 +34,6 @@ class Parts:
 
 
 ALL_PARTS = Parts()
-METHODS = {"fairint": ALL_PARTS, "penalty": Parts(reconstructor=False, detection=False, interaction_constraint=False)}
 
 
 class Detected(NamedTuple):

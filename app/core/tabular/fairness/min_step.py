@@ -19,10 +19,10 @@ from app.core.tabular.backbones.layers import Dense, in_blocks
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import Encoder
 from app.core.tabular.data.sample import Sample
-from app.core.tabular.descent import Descent, batches, minimise
 from app.core.tabular.fairness.constraints import PredictionConstraint, joint_loss
 from app.core.tabular.fairness.heads import Correction, Detector
 from app.core.tabular.fairness.interactions import Interactions, Parts
+from app.core.tabular.optimisation import Descent, batches, minimise
 
 DETECTOR_STEPS, DETECTOR_BATCH, DETECTOR_RATE = 100, 1024, 0.02
 DETECTOR_ALPHA = 16.0

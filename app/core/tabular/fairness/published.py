@@ -8,7 +8,7 @@ from app.core.errors import UnsuitableDataError
 from app.core.progress import Progress
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.embedding import SmoothEmbedding
-from app.core.tabular.backbones.fitting import descend
+from app.core.tabular.backbones.selection import descend
 from app.core.tabular.data.encoding import LEAST_COUNT, Encoder
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.fairness.constraints import cross_entropy_constraint, joint_loss

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from app.core.tabular.data.table import Categorical, Column, Numeric, Records, Table
+from app.core.tabular.data.table import Categorical, Column, FeatureTable, Numeric, Records
 
 
 @dataclass(frozen=True)
@@ -39,5 +39,5 @@ def simulate(count: int, *, disadvantage: float = 2.0, merit: float = 0.8, seed:
         "commute": Numeric(np.exp(random.normal(2.7 + 0.9 * hidden, 0.4)).round()),
         "locker": Numeric(random.integers(500, size=count).astype(np.float64)),
     }
-    records = Records(Table(columns), random.random(count) < chance, np.arange(count, dtype=np.int64))
+    records = Records(FeatureTable(columns), random.random(count) < chance, np.arange(count, dtype=np.int64))
     return Simulated(records, hidden, chance)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from app.core.tabular.data.encoding import LEAST_COUNT, MOST_LEVELS, OTHER, Field
 from app.core.tabular.data.holdout import is_held_out
-from app.core.tabular.data.table import Categorical, Records, Table
-from app.core.tabular.model import Model
+from app.core.tabular.data.table import Categorical, FeatureTable, Records
+from app.core.tabular.model import RecordModel
 
 ERRORS = 3.0
 """A rise counts from so many standard errors."""
@@ -32,7 +32,7 @@ class Rarity:
     rare: dict[str, int]
 
     @classmethod
-    def of(cls, model: Model, parts: Iterable[Records]) -> Self:
+    def of(cls, model: RecordModel, parts: Iterable[Records]) -> Self:
         """From the records that it was trained on. Only the held-out ones had no say in which categories are named."""
         held_out, rare = 0, Counter[str]()
         for records in parts:
@@ -42,7 +42,7 @@ class Rarity:
         return cls(held_out, dict(rare))
 
 
-def novel_count(model: Model, table: Table, rarity: Rarity, trained_on: int) -> float:
+def novel_count(model: RecordModel, table: FeatureTable, rarity: Rarity, trained_on: int) -> float:
     """An estimate, for new records and a version that was trained on `trained_on`."""
     novel = np.zeros(len(table))
     for field, column in _categories(model, table):
@@ -54,7 +54,7 @@ def novel_count(model: Model, table: Table, rarity: Rarity, trained_on: int) -> 
     return float(novel.sum())
 
 
-def _categories(model: Model, table: Table) -> list[tuple[Field, Categorical]]:
+def _categories(model: RecordModel, table: FeatureTable) -> list[tuple[Field, Categorical]]:
     columns = ((field, table.columns.get(field.name)) for field in model.encoder.fields)
     return [(field, column) for field, column in columns if isinstance(column, Categorical)]
 

@@ -17,7 +17,7 @@ from app.core.tabular.backbones.layers import in_blocks
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import Encoder
 from app.core.tabular.data.sample import Sample
-from app.core.tabular.descent import Descent, batches
+from app.core.tabular.optimisation import Descent, batches
 
 RATE, DECAY = 0.01, 0.1
 LEAST_BATCH, MOST_BATCH = 32, 512
@@ -32,7 +32,7 @@ GAIN = 0.0005
 
 
 @dataclass(frozen=True)
-class Candidate:
+class RecordBackboneTrial:
     """How one backbone did on the held-out records."""
 
     backbone: str
@@ -48,7 +48,7 @@ class Selection:
 
     backbone: str
     reason: str
-    candidates: list[Candidate]
+    candidates: list[RecordBackboneTrial]
 
 
 def descend(
@@ -125,7 +125,7 @@ def select_network(
         if not _behind(curve, rival[-1:]):
             chosen, rival = name, curve
     candidates = [
-        Candidate(
+        RecordBackboneTrial(
             backbone=name,
             auc=metrics.auc(in_blocks(network, test.tokens), test.label),
             log_losses=curve,
@@ -136,7 +136,7 @@ def select_network(
     return fitted[chosen][0], Selection(chosen, _reason(chosen, rival, candidates), candidates)
 
 
-def _reason(chosen: str, curve: list[float], candidates: list[Candidate]) -> str:
+def _reason(chosen: str, curve: list[float], candidates: list[RecordBackboneTrial]) -> str:
     if len(candidates) == 1:
         return "It was asked for."
     others = "; ".join(
