@@ -34,16 +34,6 @@ def outer(left: Tensor, right: Tensor) -> Tensor:
     return (left.unsqueeze(2) * right.unsqueeze(1)).flatten(1)
 
 
-def dots(left: Tensor, right: Tensor) -> Tensor:
-    """Each row's dot product: (n, d) and (n, d) to (n,). On short rows, a product with ones is quicker than a sum."""
-    return (left * right) @ left.new_ones(left.shape[1])
-
-
-def at(values: Tensor, index: Tensor) -> Tensor:
-    """The entries of `values` at `index`, in its shape. This is `Tensor.take` in half the time."""
-    return values.flatten().index_select(0, index.flatten()).view(index.shape)
-
-
 def positions(mask: Tensor) -> Tensor:
     """Where `mask` (n,) is true. On the CPU, NumPy finds that in a sixth of torch's time."""
     return torch.from_numpy(np.flatnonzero(mask.numpy())) if mask.is_cpu else mask.nonzero().squeeze(1)

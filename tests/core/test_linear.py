@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from app.core.linear import at, dots, grouped, positions, rising_order
+from app.core.arrays import at, dots
+from app.core.linear import grouped, positions, rising_order
 
 
 @pytest.mark.parametrize("size", [0, 1, 500])

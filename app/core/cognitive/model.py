@@ -7,7 +7,8 @@ from typing import Self
 import torch
 
 from app.core import bundles
-from app.core.cognitive.backbones.base import Backbone, Yardstick
+from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.logistic import Yardstick
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.data.attempts import Repeats
 from app.core.cognitive.data.qmatrix import QMatrix

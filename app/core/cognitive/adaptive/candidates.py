@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from app.core.cognitive.backbones.factors.backbone import FactorBackbone
 from app.core.cognitive.data.attempts import Log
 from app.core.cognitive.linking.scale import Normal
 from app.core.cognitive.scoring.scorer import ResponseScorer
@@ -28,17 +26,10 @@ def simulated(
     """They answer as the version says, with factors and concept offsets if it has them. By default, like its cohort."""
     backbone, scale, random = scorer.model.measure, scorer.model.scale, np.random.default_rng(seed)
     abilities = abilities or scale.cohort
-    slope, intercept, guessing = (column.numpy() for column in vars(backbone.logistic()).values())
     for ability in random.normal(abilities.mean, abilities.sd, count).tolist():
-        standard = (ability - scale.prior.mean) / scale.prior.sd
-        logit = slope * standard + intercept
-        if isinstance(backbone, FactorBackbone):
-            tables = backbone.diagnoser
-            factors = np.append(standard, random.standard_normal(backbone.factors - 1))
-            offsets = random.normal(0, np.sqrt(tables.offset_variance), tables.concept_count)
-            rows = tables.exercises
-            logit = rows.loadings @ factors + tables.intercept + np.vecdot(offsets[rows.concept], rows.share)
-        yield Candidate(ability, (random.random(len(logit)) < guessing + (1 - guessing) * expit(logit))[:-1])
+        latent = backbone.drawn_latent((ability - scale.prior.mean) / scale.prior.sd, random)
+        chance = backbone.likelihood.chance(latent).numpy()
+        yield Candidate(ability, (random.random(len(chance)) < chance)[:-1])
 
 
 def replayed(scorer: ResponseScorer, log: Log, most: int, seed: int = 0) -> tuple[Iterator[Candidate], int]:

@@ -11,9 +11,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.arrays import Floats
 from app.core.cognitive.adaptive.plans import Counts, Plan, Planner, Tally, UndecidedError
 from app.core.cognitive.adaptive.rules import Rules, membership
-from app.core.cognitive.backbones.base import Floats
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.arrays import Floats
 from app.core.cognitive.adaptive.exposure import Usage, load_without_counts
-from app.core.cognitive.adaptive.information import Reading, gauge_of
 from app.core.cognitive.adaptive.quotas import Quotas
 from app.core.cognitive.adaptive.rules import Rules, membership
-from app.core.cognitive.backbones.base import Floats
+from app.core.cognitive.backbones.base import Reading
 from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
@@ -58,7 +58,7 @@ class AdaptiveTest:
 
     def __init__(self, scorer: ResponseScorer, rules: Rules) -> None:
         self.scorer, self.rules, self.pool = scorer, rules, rules.pool(scorer)
-        self._gauge, self._quotas = gauge_of(scorer), Quotas(scorer, rules)
+        self._backbone, self._quotas = scorer.model.measure, Quotas(scorer, rules)
         self._concepts, self._member = np.array(rules.concepts, np.int64), membership(scorer, rules.concepts)
         self._quotas.check(self.pool)
 
@@ -69,7 +69,7 @@ class AdaptiveTest:
     def steps(self, positions: Sequence[Position]) -> Iterator[Step]:
         """For several candidates, whose posteriors are found together. Each one's usage is read at their turn."""
         attempts = Attempts.of_each([evidence_of(one.answers, one.history) for one in positions])
-        readings = self._gauge.read(self.scorer.evidence(attempts, len(positions)), self._concepts)
+        readings = self._backbone.readings(self.scorer.evidence(attempts, len(positions)), self._concepts)
         return map(self._step, positions, readings)
 
     def _step(self, position: Position, reading: Reading) -> Step:
@@ -123,7 +123,7 @@ class AdaptiveTest:
     def _worth(self, reading: Reading, asked: list[int], seed: int, usage: Usage | None) -> Floats:
         """Information. An exercise that the cap closes comes after all the rest, the least loaded first."""
         worth, cap = reading.information, self.rules.max_exposure
-        if self.rules.concepts and not self._gauge.by_concept:
+        if self.rules.concepts and not self._backbone.reads_by_concept:
             # One dimension cannot tell the concepts apart, yet each needs answers of its own to show a weakness.
             worth = worth * (self._member @ (1 / (1 + self._member[asked].sum(0))))
         if cap is None:

@@ -63,7 +63,7 @@ def select(
     costs = {name: 1}
     if name == "auto":
         costs = WITH_OFFSETS if Links.of_offsets(q_matrix, train.exercise_count).width else WITHOUT_OFFSETS
-    judged = test.starts.diff() > 0
+    judged = test.starts.diff() > 0  # once for all the fits
     known, unknown = train.of_learners(judged), test.of_learners(judged)
 
     def fit(tried: str, own: Progress) -> tuple[Backbone, HeldOut]:

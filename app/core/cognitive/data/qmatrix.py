@@ -43,3 +43,7 @@ class QMatrix:
         count = len(self.concept_ids)
         sums = values.new_zeros(count, values.shape[1]).index_add_(0, self.concept, values[self.exercise])
         return sums / self.sizes[:, None]
+
+    def bank_and_concept_means(self, values: Tensor) -> Tensor:
+        """Means of `values` (exercises + 1, d) over the bank and then over each concept, (1 + concepts, d)."""
+        return torch.cat([values[:-1].mean(0, keepdim=True), self.concept_means(values)])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.likelihoods.guessing import Guessing
 
 DAY = 86_400_000_000  # microseconds
 FIRST_TIME = 19_723 * DAY  # 1 January 2024
@@ -33,7 +33,7 @@ class Simulation:
         logit = self.slope * self.ability[:, None] + self.intercept
         if self.offset is not None:
             logit += self.offset[:, self.exercise_concepts].mean(2)
-        chance = self.guessing + (1 - self.guessing) * expit(logit)
+        chance = Guessing(self.guessing).chance(logit)
         members = (np.any(self.exercise_concepts == concept, axis=1) for concept in np.unique(self.exercise_concepts))
         return np.column_stack([chance[:, among].mean(1) for among in members])
 
@@ -85,7 +85,7 @@ def simulate(
     if gain is not None:
         logit += slope[exercise] * gain * np.linspace(-0.5, 0.5, responses_each)
         ability, time = ability + gain / 2, np.tile(FIRST_TIME + DAY * np.arange(responses_each), learners)
-    correct = luck < guessing + (1 - guessing) * expit(logit)
+    correct = luck < Guessing(guessing).chance(logit)
     learner = np.arange(learners, dtype=np.int32).repeat(responses_each)
     log = Log(_ids("u", learners), _ids("e", exercises), Attempts(learner, exercise.ravel(), correct.ravel(), time))
     concept_ids, rows = _ids("c", concepts), zip(log.exercise_ids, exercise_concepts, strict=True)

@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from app.core.arrays import Floats
 from app.core.bundles import Header, Sections
-from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone, Floats, bank_and_concept_means
+from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.fairness.method import FairFit, FairMethod, FairProblem, FairShares, LearnerRows, MinStep
 from app.core.cognitive.fairness.min_step import Cells, fit_scale_and_shift
@@ -53,7 +54,7 @@ class FairLayer(FairMethod):
         """
         logits = backbone.curves(scale.to_cohort(ABILITY_GRID))
         fair_logits = torch.addcmul(self.shift[:, None], self.scale[:, None], logits)
-        plain, fair = (_padded(bank_and_concept_means(z.sigmoid(), backbone.q_matrix)) for z in (logits, fair_logits))
+        plain, fair = (_padded(backbone.q_matrix.bank_and_concept_means(z.sigmoid())) for z in (logits, fair_logits))
         if scale.yardstick is not None:
             # A fair share is that of a learner of some other ability, whose share is then read on the yardstick.
             own, plain = plain, _padded(scale.yardstick.typical)

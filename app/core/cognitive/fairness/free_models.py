@@ -14,6 +14,7 @@ import torch
 from torch import Generator, Tensor
 
 from app.core.cognitive.backbones.factors.links import Links
+from app.core.cognitive.backbones.irt.estimation import irt_logits
 from app.core.cognitive.backbones.ncdm.backbone import network_inputs
 from app.core.cognitive.backbones.ncdm.network import NcdmNetwork
 from app.core.cognitive.data.qmatrix import QMatrix
@@ -54,7 +55,7 @@ class FreeModel(ABC):
 
     @abstractmethod
     def logits(self, rows: Tensor, learner: Tensor, exercise: Tensor) -> Tensor:
-        """FairWISA Eq. 1 before its sigmoid, for pairs of indexes, (pairs,)."""
+        """The log odds of a right answer for pairs of indexes, (pairs,)."""
 
     @abstractmethod
     def prior(self, rows: Tensor, responses: int) -> Tensor:
@@ -69,7 +70,7 @@ class FreeModel(ABC):
 
 
 class FreeIrt(FreeModel):
-    """FairWISA Eq. 17 with its sign mended: slope x ability + intercept."""
+    """slope x ability + intercept."""
 
     name = "irt"
     dimensions: ClassVar[int] = 1
@@ -87,7 +88,7 @@ class FreeIrt(FreeModel):
         logit = self.tensors["intercept"].gather(0, exercise)
         # A column at a time: on a CPU, the gradient of `gather` on a vector is several times as fast as any other's.
         for dimension, (slope, ability) in enumerate(zip(slopes.T, rows.T, strict=True)):
-            logit = logit.addcmul((slope + (dimension == 0)).gather(0, exercise), ability.gather(0, learner))
+            logit = irt_logits((slope + (dimension == 0)).gather(0, exercise), logit, ability.gather(0, learner))
         return logit
 
     def prior(self, rows: Tensor, responses: int) -> Tensor:
@@ -105,7 +106,7 @@ class FreeMirt(FreeIrt):
 
 
 class FreeNcdm(FreeModel):
-    """FairWISA Eq. 18. A learner's row is a level and then, for each concept, a free distance from it."""
+    """A learner's row is a level and then, for each concept, a free distance from it."""
 
     name = "ncdm"
 
@@ -138,9 +139,7 @@ class FreeNcdm(FreeModel):
         return dict.fromkeys(self.tensors.keys() - {"difficulty", "log_discrimination"}, 0.01)
 
     def constrain(self) -> None:
-        """Weights are never negative, so the chance rises with every mastery."""
-        for name in ("first", "second", "third"):
-            self.tensors[name].detach().clamp_(min=0)
+        self._network.clip_weights()
 
     @cached_property
     def _network(self) -> NcdmNetwork:

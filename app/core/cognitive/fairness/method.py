@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from app.core.alpha import BISECTIONS
+from app.core.arrays import Floats
 from app.core.bundles import Header, Sections
-from app.core.cognitive.backbones.base import Backbone, Floats
+from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.linking.scale import Scale

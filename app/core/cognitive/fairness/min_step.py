@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.likelihoods.right_or_wrong import RIGHT_OR_WRONG
 from app.core.fairness import deviations, l_total
 from app.core.linear import positions, solve_2x2, sum_rows
 
@@ -27,7 +28,7 @@ class Totals:
 
     cross_entropy: Tensor  # (): against the base model's chances
     chance: Tensor
-    spread: Tensor  # of chance x (1 - chance)
+    spread: Tensor  # of the chance's derivative in its log odds, which is the outcome's variance
 
 
 class Cells:
@@ -63,7 +64,7 @@ class Cells:
         logit = self._logits(parameters)
         chance = logit.sigmoid()
         cross_entropy = logit.mul_(self._base_miss).sub_(chance.log()).mul_(self._weight).sum()
-        return Totals(cross_entropy, self._sums(chance), self._sums(chance.addcmul_(chance, chance, value=-1)))
+        return Totals(cross_entropy, self._sums(chance), self._sums(RIGHT_OR_WRONG.variance(chance)))
 
     def _logits(self, parameters: Tensor) -> Tensor:
         scale, offset = parameters.expand(len(self.centres) - 1, 2).T.float().contiguous()

@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from app.core.arrays import Floats
 from app.core.bundles import Header, Sections
-from app.core.cognitive.backbones.base import Backbone, Floats, bank_and_concept_means
+from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.fairness.free_models import FREE_MODELS, FreeModel, free_model_for
@@ -64,7 +65,7 @@ class PublishedFairWisa(FairMethod):
 
     def shares(self, backbone: Backbone, scale: Scale) -> FairShares:
         """The means of a learner's fair chances over the bank and over each concept."""
-        bank = torch.arange(backbone.exercise_count + 1)
+        bank = torch.arange(len(backbone.curves(torch.zeros(1))))
 
         def fair_shares(share_right: Floats, columns: NDArray[np.intp] | None, rows: LearnerRows | None) -> Floats:
             fair = np.full_like(share_right, np.nan)
@@ -73,7 +74,7 @@ class PublishedFairWisa(FairMethod):
             fitted, with_row = Fitted(self.model, torch.tensor(rows)), np.flatnonzero(~np.isnan(rows[:, 0]))
             for some in torch.as_tensor(with_row).split(max(1, BLOCK // len(bank))):
                 chances = fitted.logits(some.repeat(len(bank)), bank.repeat_interleave(len(some))).sigmoid()
-                means = bank_and_concept_means(chances.view(len(bank), len(some)), backbone.q_matrix).T.numpy()
+                means = backbone.q_matrix.bank_and_concept_means(chances.view(len(bank), len(some))).T.numpy()
                 fair[some.numpy()] = means if columns is None else means[:, columns]
             return fair
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from app.core.cognitive.backbones.base import Logistic
 from app.core.cognitive.backbones.irt.backbone import Irt
 from app.core.cognitive.backbones.irt.one_parameter import Irt1pl
 from app.core.cognitive.backbones.irt.three_parameter import Irt3pl
+from app.core.cognitive.backbones.logistic import Logistic
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.linking.scale import Normal, Scale
 from app.core.cognitive.model import ResponseModel

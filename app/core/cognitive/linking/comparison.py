@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import Floats
+from app.core.arrays import Floats
 from app.core.cognitive.backbones.validation import HeldOut
 from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.data.cohort import Cohort

@@ -1,7 +1,7 @@
 """Puts a new fit on an earlier version's scale, through the exercises that they share.
 
 The link is Haebara's: the mean and standard deviation of the new cohort, on the earlier scale, at which the common
-exercises' curves agree best. Every backbone has such curves, so the two versions need not have the same one.
+exercises' curves agree best. So the two versions need not have the same backbone, as long as both are logistic.
 """
 
 from dataclasses import dataclass, replace
@@ -10,11 +10,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
-from scipy.special import expit
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import Backbone, Logistic, Yardstick
+from app.core.arrays import Floats
+from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.logistic import Logistic, LogisticBackbone, Yardstick, logistic_view
 from app.core.cognitive.data.cohort import Cohort
+from app.core.cognitive.likelihoods.guessing import Guessing
+from app.core.cognitive.likelihoods.normal import quadrature
+from app.core.cognitive.likelihoods.right_or_wrong import RIGHT_OR_WRONG
 from app.core.cognitive.linking.scale import Normal, Scale
 from app.core.cognitive.model import ResponseModel
 from app.core.errors import UnsuitableDataError
@@ -26,10 +30,7 @@ ENOUGH_RESPONSES = 2000  # an exercise weighs no more than this, so that a few p
 LEAST_DRIFT = 0.05
 LEAST_CHI_SQUARE = 20.0
 LIMITS = np.array([6.0, 2.0])  # on the cohort's mean and the log of its standard deviation
-_nodes, _weights = np.polynomial.hermite_e.hermegauss(9)
-NODES, NODE_WEIGHTS = _nodes, _weights / _weights.sum()
-
-Doubles = NDArray[np.float64]
+NODES, NODE_WEIGHTS = quadrature(9)
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,17 @@ def find_link(old: ResponseModel, backbone: Backbone, cohort: Cohort) -> Link:
         reason = f"Not linked, so its scores cannot be compared with the earlier version's: {why}."
         return Link(False, reason, len(rows), new_exercises, [])
 
+    old_view, view = logistic_view(old.backbone), logistic_view(backbone)
+    if old_view is None or view is None:
+        return unlinked("a link needs slopes and intercepts, which one of their backbones lacks")
     if len(rows) < LEAST_COMMON or size.sum() < LEAST_RESPONSES:
         return unlinked(
             f"they share {len(rows)} exercises with the weight of {size.sum():.0f} responses, and a link needs "
             f"{LEAST_COMMON} and {LEAST_RESPONSES}"
         )
     prior = old.scale.prior
-    before = _table(old.scale.cohort.within(prior).from_standard(old.backbone.logistic()), old_rows)
-    after = _table(backbone.logistic(), rows)
+    before = _table(old.scale.cohort.within(prior).from_standard(old_view.logistic()), old_rows)
+    after = _table(view.logistic(), rows)
     fitted, gap, kept = _purified(before, after, size)
     if kept.sum() < max(LEAST_COMMON, len(rows) / 2) or (np.abs(fitted) > 0.99 * LIMITS).any():
         return unlinked(f"too few of the {len(rows)} exercises that they share behave as they did")
@@ -98,7 +102,7 @@ def linked_scale(old: ResponseModel, backbone: Backbone, link: Link) -> Scale:
     if link.cohort_mean is None or link.cohort_sd is None:
         return Scale()
     scale = Scale(old.scale.prior, Normal(link.cohort_mean, link.cohort_sd))
-    own, kept = scale.yardstick_of(backbone), old.scale.yardstick_of(old.backbone)
+    own, kept = scale.yardstick_of(_linked(backbone)), old.scale.yardstick_of(_linked(old.backbone))
     rows, old_rows = _matches(backbone.q_matrix.concept_ids, old.backbone.q_matrix.concept_ids)
     typical = _with_rows(own.typical, np.append(0, rows + 1), kept.typical, np.append(0, old_rows + 1))
     return replace(scale, yardstick=Yardstick(typical, _with_rows(own.conditional, rows, kept.conditional, old_rows)))
@@ -118,10 +122,10 @@ def with_old_exercises(
     backbone: Backbone, exercise_ids: list[str], scale: Scale, old: ResponseModel, of: Backbone
 ) -> Backbone:
     """Gives the exercises that `old` has the curves that they have in `of`, which is one of its two fits."""
-    rows, old_rows = _matches(exercise_ids, old.exercise_ids)
-    fixed = old.scale.cohort.within(scale.cohort).from_standard(of.logistic())
-    columns = zip(vars(backbone.logistic()).values(), vars(fixed).values(), strict=True)
-    return backbone.with_curves(Logistic(*(_with_rows(own, rows, other, old_rows) for own, other in columns)))
+    view, (rows, old_rows) = _linked(backbone), _matches(exercise_ids, old.exercise_ids)
+    fixed = old.scale.cohort.within(scale.cohort).from_standard(_linked(of).logistic())
+    columns = zip(vars(view.logistic()).values(), vars(fixed).values(), strict=True)
+    return view.with_curves(Logistic(*(_with_rows(own, rows, other, old_rows) for own, other in columns)))
 
 
 def calibrated_before(exercise_ids: list[str], old: ResponseModel, device: torch.device) -> Tensor:
@@ -131,7 +135,12 @@ def calibrated_before(exercise_ids: list[str], old: ResponseModel, device: torch
     return _with_rows(none, rows, ~old.exercise_fit.thin, old_rows)
 
 
-def _purified(before: Doubles, after: Doubles, size: Doubles) -> tuple[Doubles, Doubles, NDArray[np.bool_]]:
+def _linked(backbone: Backbone) -> LogisticBackbone:
+    assert isinstance(backbone, LogisticBackbone), "`find_link` links no other"
+    return backbone
+
+
+def _purified(before: Floats, after: Floats, size: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """The link, each exercise's gap under it, and which exercises it rests on.
 
     Those that drifted pull the first link toward them, and make sound ones look drifted too. So only the worst go in
@@ -139,10 +148,10 @@ def _purified(before: Doubles, after: Doubles, size: Doubles) -> tuple[Doubles, 
     """
     target, weight = _chances(after, NODES), np.sqrt(np.minimum(size, ENOUGH_RESPONSES)[:, None] * NODE_WEIGHTS)
 
-    def chances(link: Doubles) -> Doubles:
+    def chances(link: Floats) -> Floats:
         return _chances(before, link[0] + np.exp(link[1]) * NODES)
 
-    def residuals(link: Doubles, among: NDArray[np.bool_]) -> Doubles:
+    def residuals(link: Floats, among: NDArray[np.bool_]) -> Floats:
         return np.ravel(((chances(link) - target) * weight)[among])
 
     link, kept, bar = np.zeros(2), np.ones(len(size), bool), np.inf
@@ -150,7 +159,7 @@ def _purified(before: Doubles, after: Doubles, size: Doubles) -> tuple[Doubles, 
         link = least_squares(residuals, link, bounds=(-LIMITS, LIMITS), args=(kept,)).x
         squares, middle = (chances(link) - target) ** 2, ((chances(link) + target) / 2).clip(0.02, 0.98)
         gap = np.sqrt(squares @ NODE_WEIGHTS)
-        significant = size * ((squares / (middle * (1 - middle))) @ NODE_WEIGHTS) > LEAST_CHI_SQUARE
+        significant = size * ((squares / RIGHT_OR_WRONG.variance(middle)) @ NODE_WEIGHTS) > LEAST_CHI_SQUARE
         if bar <= LEAST_DRIFT / 2:
             break
         bar = 0.7 * min(bar, gap[significant].max(initial=0))
@@ -158,12 +167,12 @@ def _purified(before: Doubles, after: Doubles, size: Doubles) -> tuple[Doubles, 
     return link, gap, kept
 
 
-def _chances(table: Doubles, ability: Doubles) -> Doubles:
+def _chances(table: Floats, ability: Floats) -> Floats:
     slope, intercept, guessing = table[:, :, None]
-    return np.asarray(guessing + (1 - guessing) * expit(slope * ability + intercept))
+    return np.asarray(Guessing(guessing).chance(slope * ability + intercept))
 
 
-def _table(curves: Logistic, rows: NDArray[np.intp]) -> Doubles:
+def _table(curves: Logistic, rows: NDArray[np.intp]) -> Floats:
     """Slopes, intercepts and guessing, (3, rows)."""
     return torch.stack(list(vars(curves).values())).double().cpu().numpy()[:, rows]
 

@@ -9,8 +9,8 @@ from typing import Self
 
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone, Logistic, Yardstick, bank_and_concept_means
-from app.core.cognitive.backbones.factors.concepts import KNOT_ABILITIES
+from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone
+from app.core.cognitive.backbones.logistic import KNOT_ABILITIES, Logistic, LogisticBackbone, Yardstick, logistic_view
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,16 @@ class Scale:
 
     def measure(self, backbone: Backbone) -> Backbone:
         """The backbone in standard deviations of the prior, with the yardstick."""
-        if self.cohort == self.prior and self.yardstick is None:
+        view = logistic_view(backbone)
+        if view is None or (self.cohort == self.prior and self.yardstick is None):
             return backbone
-        return backbone.with_curves(self.cohort.within(self.prior).from_standard(backbone.logistic()), self.yardstick)
+        return view.with_curves(self.cohort.within(self.prior).from_standard(view.logistic()), self.yardstick)
 
-    def yardstick_of(self, backbone: Backbone) -> Yardstick:
+    def yardstick_of(self, backbone: LogisticBackbone) -> Yardstick:
         """The one that is kept, or else that of the backbone's own exercises."""
         if self.yardstick is not None:
             return self.yardstick
         q_matrix = backbone.q_matrix
         grid, knots = (self.to_cohort(points).to(q_matrix.exercise.device) for points in (ABILITY_GRID, KNOT_ABILITIES))
-        typical = bank_and_concept_means(backbone.curves(grid).sigmoid(), q_matrix)
+        typical = q_matrix.bank_and_concept_means(backbone.curves(grid).sigmoid())
         return Yardstick(typical, q_matrix.concept_means(backbone.conditional_curves(knots).sigmoid()))

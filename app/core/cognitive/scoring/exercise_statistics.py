@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from app.core.cognitive.backbones.base import Backbone
+from app.core.cognitive.backbones.logistic import Logistic, logistic_view
 from app.core.cognitive.backbones.validation import left_out
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.sampling import sample_learners
@@ -50,8 +51,8 @@ class ExerciseFit:
         def mean(values: Tensor) -> Tensor:
             return own.exercise.bincount(values, own.exercise_count) / count
 
-        chance = logit.sigmoid()
-        infit = mean((right - chance).square()) / mean(chance * (1 - chance))
+        residual, variance = backbone.likelihood[own.exercise].residuals(logit.sigmoid(), right)
+        infit = mean(residual.square()) / mean(variance)
         logit, right = (values - mean(values)[own.exercise] for values in (logit, right))
         correlation = mean(logit * right) / (mean(logit.square()) * mean(right.square())).sqrt()
         return cls(responses.outcome_counts().int(), infit.float(), correlation.float())
@@ -59,7 +60,7 @@ class ExerciseFit:
 
 @dataclass(frozen=True)
 class ExerciseTable:
-    """One entry per exercise. A figure that the responses leave undefined is NaN.
+    """One entry per exercise. A figure that the responses or the backbone leave undefined is NaN.
 
     chance = guessing + (1 - guessing) x sigmoid(slope x ability + intercept), and difficulty = -intercept / slope.
     """
@@ -82,7 +83,8 @@ class ExerciseTable:
     @classmethod
     def of(cls, backbone: Backbone, fit: ExerciseFit, cohort: Normal) -> Self:
         """On the scale on which the backbone's own cohort is `cohort`."""
-        curve, count = backbone.logistic(), fit.outcomes.sum(1, dtype=torch.int32)
+        view, count = logistic_view(backbone), fit.outcomes.sum(1, dtype=torch.int32)
+        curve = view.logistic() if view else Logistic(*fit.infit.new_full((3, len(count) + 1), torch.nan))
         slope, intercept, guessing = (column[:-1] for column in vars(cohort.from_standard(curve)).values())
         thin = fit.thin
         # The prior holds a slope up until there are many responses. A negative correlation shows much sooner.

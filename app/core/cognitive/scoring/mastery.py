@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone, Floats
+from app.core.arrays import Floats
+from app.core.cognitive.backbones.base import ABILITY_GRID, Backbone
 from app.core.cognitive.data.responses import Responses
 from app.core.errors import UnsuitableDataError
 
@@ -23,7 +24,7 @@ class Tally:
     """Sums over each learner's responses. Column 0 is the whole bank, and the others are the concepts."""
 
     def __init__(self, backbone: Backbone) -> None:
-        self._chance = backbone.curves(ABILITY_GRID).sigmoid_().numpy()
+        self._likelihood, self._chance = backbone.likelihood, backbone.curves(ABILITY_GRID).sigmoid_().numpy()
         self._edges = ((ABILITY_GRID[1:] + ABILITY_GRID[:-1]) / 2).numpy()
         q_matrix, exercises = backbone.q_matrix, len(self._chance) - 1
         rows = np.concatenate([np.arange(exercises), q_matrix.exercise.numpy()])
@@ -37,15 +38,15 @@ class Tally:
     ) -> tuple[NDArray[np.int32], Floats]:
         """The count of responses and the shortfall, each (learners, columns), in some columns or in all.
 
-        shortfall = sum(expected - correct) / sqrt(sum(expected x (1 - expected)) + 0.25), with recency weights.
+        shortfall = sum(expected - outcome) / sqrt(sum(the outcome's variance) + 0.25), with recency weights.
         """
         exercise, starts, learners = responses.exercise.numpy(), responses.starts.numpy(), len(ability)
         learner = np.arange(learners).repeat(starts[1:] - starts[:-1])
         expected = self._chance[exercise, self._edges.searchsorted(ability)[learner]]
-        missed, variance = expected - responses.correct.numpy(), expected - expected * expected
+        residual, variance = self._likelihood[responses.exercise].residuals(expected, responses.correct.numpy())
         if responses.weight is not None:
             weight = responses.weight.numpy()
-            missed, variance = missed * weight, variance * weight * weight
+            residual, variance = residual * weight, variance * weight * weight
         length, width = self._length[exercise], self._width
         response = np.arange(len(exercise)).repeat(length)
         column = self._column[np.arange(len(response)) + (self._end[exercise] - length.cumsum())[response]]
@@ -58,7 +59,7 @@ class Tally:
         cell, size = learner[response] * width + column, learners * width
         count = np.bincount(cell, None, size).astype(np.int32).reshape(learners, width)
         spread = np.sqrt(np.bincount(cell, variance[response], size) + IMAGINED_VARIANCE)
-        shortfall = (np.bincount(cell, missed[response], size) / spread).reshape(learners, width)
+        shortfall = (np.bincount(cell, -residual[response], size) / spread).reshape(learners, width)
         return (count, shortfall) if columns is None else (count[:, order], shortfall[:, order])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from app.core.cognitive.backbones.base import Floats
+from app.core.arrays import Floats
 from app.core.cognitive.data.attempts import Attempts, for_diagnosis
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.fairness.method import LearnerRows

@@ -10,7 +10,6 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from app.core.cognitive.adaptive.candidates import replayed, simulated
-from app.core.cognitive.adaptive.information import gauge_of
 from app.core.cognitive.adaptive.rules import Quota, Rules
 from app.core.cognitive.adaptive.sittings import Outcome, sit
 from app.core.cognitive.adaptive.step import AdaptiveTest, evidence_of
@@ -43,7 +42,7 @@ def test_information_is_fishers_averaged_over_the_posterior(guessing):
     chance = guessing + (1 - guessing) * expit(SLOPE[:100] * grid + INTERCEPT[:100])
     posterior = norm.pdf(grid[:, 0]) * chance[:, 3] * (1 - chance[:, 8]) * chance[:, 20]
     expected = posterior @ (np.gradient(chance, grid[:, 0], axis=0) ** 2 / chance / (1 - chance)) / posterior.sum()
-    (reading,) = gauge_of(scorer).read(scorer.evidence(evidence_of(answers), 1), np.empty(0, int))
+    (reading,) = scorer.model.measure.readings(scorer.evidence(evidence_of(answers), 1), np.empty(0, int))
     assert reading.information == pytest.approx(expected, rel=0.01)
     expected[[3, 8, 20]] = 0
     assert AdaptiveTest(scorer, Rules()).step(answers).exercise == expected.argmax()

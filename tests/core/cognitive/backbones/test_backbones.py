@@ -69,16 +69,15 @@ def test_a_diagnosis_rests_on_the_posterior_that_training_uses(each_scorer):
     np.testing.assert_allclose(ours.ability, theirs.ability, atol=2e-5)
     np.testing.assert_allclose(ours.variance, theirs.variance, atol=2e-5)
     if isinstance(backbone, FactorBackbone):
-        learners, start = torch.arange(300), backbone.anchor.profile(evidence)
-        found = backbone.diagnoser.posteriors(evidence, learners.numpy(), start.ability, start.variance)
-        mean, _, variance = found.project(backbone.diagnoser.exercises)
-        for exercise in (0, 17, 59):
-            index = torch.full_like(learners, exercise)
-            expected = theirs.states.project(
-                learners, backbone.exercises.loadings[index], backbone.exercises.links.take(index)
-            )
-            np.testing.assert_allclose(mean[:, exercise], expected.mean, atol=5e-5)
-            np.testing.assert_allclose(variance[:, exercise], expected.variance, atol=5e-5)
+        diagnoser, exercises = backbone.diagnoser, backbone.exercises
+        for some, posterior in diagnoser.posteriors(evidence, backbone.anchor.profile(evidence)):
+            found = diagnoser.bank.rows.for_each(*posterior.offset.shape).project(posterior)
+            for exercise in (0, 17, 59):
+                mean, _, variance = backbone.moments(
+                    theirs, torch.tensor(some), torch.tensor([exercise] * len(some)), None
+                )
+                np.testing.assert_allclose(found.mean[:, exercise], mean - exercises.intercept[exercise], atol=5e-5)
+                np.testing.assert_allclose(found.variance[:, exercise], variance - exercises.doubt[exercise], atol=5e-5)
 
 
 @pytest.mark.parametrize("learners", [0, 1, 3])

@@ -9,7 +9,9 @@ from scipy import optimize, special, stats
 from sklearn.linear_model import LogisticRegression
 
 from app.core.cognitive.backbones.factors.links import Links
-from app.core.cognitive.backbones.factors.states import Exercises, Solver
+from app.core.cognitive.backbones.factors.padded import PaddedBank, PaddedHistories
+from app.core.cognitive.backbones.factors.posterior import Exercises
+from app.core.cognitive.backbones.factors.ragged import OffsetCells, RaggedHistories
 from app.core.cognitive.backbones.ncdm.backbone import Ncdm
 from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.data.cohort import Cohort
@@ -17,6 +19,7 @@ from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.sampling import sample_learners
 from app.core.cognitive.data.simulation import simulate
+from app.core.cognitive.likelihoods.right_or_wrong import RIGHT_OR_WRONG
 from app.core.cognitive.pipeline import pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.devices import CPU
@@ -49,7 +52,8 @@ def test_the_3pl_recovers_guessing_and_predicts_better_for_it():
     assert with_guessing.held_out.log_loss < without.held_out.log_loss
 
 
-def test_the_solver_agrees_with_penalised_logistic_regression():
+@pytest.mark.parametrize("layout", ["ragged", "padded"])
+def test_the_solver_agrees_with_penalised_logistic_regression(layout):
     """With no variance to average over, the posterior's centre is a ridge regression's, and its spread is Laplace's."""
     random, ids = np.random.default_rng(0), [f"e{index:02}" for index in range(40)]
     loadings, correct = random.normal(0.5, 0.5, (41, 3)), random.random(40) < 0.7
@@ -59,18 +63,25 @@ def test_the_solver_agrees_with_penalised_logistic_regression():
         q_matrix = QMatrix.of(pairs, ids, CPU)
         links, shares = Links.of_offsets(q_matrix, 40), np.zeros((40, 5))
         shares[q_matrix.exercise, q_matrix.concept] = 1 / concepts_each
-        exercises = Exercises(torch.zeros(41), torch.tensor(loadings).float(), torch.zeros(41), links, 0.49)
-        solver = Solver(Responses.of(answers, 1, 40), links, torch.zeros(1, 3))
+        exercises = Exercises(
+            torch.zeros(41), torch.tensor(loadings).float(), torch.zeros(41), links, 0.49, RIGHT_OR_WRONG
+        )
+        if layout == "ragged":
+            histories = RaggedHistories(OffsetCells(Responses.of(answers, 1, 40), links), exercises)
+        else:
+            histories = PaddedHistories(PaddedBank(exercises, 5), Responses.of(answers, 1, 40), np.arange(1))
+        factors, offset = 0 * histories.identity[:1], histories.no_offset
         for _ in range(20):
-            states = solver.step(exercises, torch.zeros(40))
+            posterior = histories.newton_step(factors, offset, 0 * histories.doubt)
+            factors, offset = posterior.factors, posterior.offset
         design = np.hstack([loadings[:40], 0.7 * shares])
         reference = LogisticRegression(fit_intercept=False, tol=1e-9).fit(design, correct)
-        found = solver.project(states, exercises)
-        np.testing.assert_allclose(found.mean, reference.decision_function(design), atol=1e-4)
+        found = histories.project(posterior)
+        np.testing.assert_allclose(found.mean.flatten(), reference.decision_function(design), atol=1e-4)
     # With one concept for each exercise, eliminating the offsets is exact.
     covariance = np.linalg.inv(np.eye(8) + design.T * reference.predict_proba(design).prod(1) @ design)
-    np.testing.assert_allclose(states.covariance[0], covariance[:3, :3], atol=1e-4)
-    np.testing.assert_allclose(found.variance, np.sum(design @ covariance * design, axis=1), atol=1e-4)
+    np.testing.assert_allclose(posterior.covariance[0], covariance[:3, :3], atol=1e-4)
+    np.testing.assert_allclose(found.variance.flatten(), np.sum(design @ covariance * design, axis=1), atol=1e-4)
 
 
 def test_mastery_agrees_with_importance_sampling(concept_scorer, varied):

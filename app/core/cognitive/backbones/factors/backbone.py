@@ -1,4 +1,4 @@
-"""What the backbones with factors and offsets share.
+"""The backbones with factors and offsets.
 
 Under a posterior of several dimensions, a right answer can lower the chance on other exercises: it may be put down to
 one dimension at another's expense. So ability and proficiency come from the *anchor*, the 2PL that the model implies
@@ -6,52 +6,53 @@ once all but general ability is averaged out. Its posterior is exact and has one
 both. The full posterior gives predictions, mastery and the standard errors.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from app.core.cognitive.backbones.base import (
-    Backbone,
-    Indexes,
-    LearnerStates,
-    Logistic,
-    Profile,
-    Yardstick,
-    attenuation,
-)
-from app.core.cognitive.backbones.factors.concepts import KNOT_ABILITIES, Concepts
+from app.core.arrays import Indexes
+from app.core.cognitive.backbones.base import LearnerStates, Profile, Reading
 from app.core.cognitive.backbones.factors.diagnosing import Diagnoser
 from app.core.cognitive.backbones.factors.estimation import Fit, estimate
 from app.core.cognitive.backbones.factors.links import Links
-from app.core.cognitive.backbones.factors.states import MOST_PAIRS, SCORING_STEPS, Exercises, Solver, States, site
+from app.core.cognitive.backbones.factors.posterior import Exercises, Posterior
+from app.core.cognitive.backbones.factors.ragged import OffsetCells, RaggedHistories, RaggedRows, find_cells, joined
 from app.core.cognitive.backbones.irt.backbone import Irt
+from app.core.cognitive.backbones.irt.estimation import irt_logits
+from app.core.cognitive.backbones.logistic import KNOT_ABILITIES, Logistic, LogisticBackbone, Yardstick
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.likelihoods.normal import attenuation, mean_derivatives, without_response
 from app.core.progress import Progress
+
+MOST_PAIRS = 1 << 17  # projected at once
+LEAST_PRECISION_LEFT = 0.2  # of a posterior's, once a response is taken out
 
 
 @dataclass(frozen=True)
 class FactorStates(LearnerStates):
     """The anchor's ability, with the full posterior."""
 
-    states: States
+    posterior: Posterior[Tensor]
+    cell_keys: Tensor
 
 
 @dataclass
-class FactorBackbone(Backbone):
+class FactorBackbone(LogisticBackbone):
     """A subclass says how many factors it has, and whether it has concept offsets."""
 
     factors: ClassVar[int]
     offsets: ClassVar[bool]
+    reads_by_concept = True
+    likelihood = Fit.likelihood
 
     fitted: Fit
     q_matrix: QMatrix
-    yardstick: Yardstick | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
@@ -65,69 +66,67 @@ class FactorBackbone(Backbone):
     def tensors(self) -> dict[str, Tensor]:
         return self.fitted.tensors()
 
+    def infer(self, responses: Responses) -> FactorStates:
+        anchored, parts, first = self.anchor.infer(responses), [], 0
+        for block in responses.blocks():
+            own, cells = slice(first, first := first + block.learner_count), OffsetCells(block, self.exercises.links)
+            found = RaggedHistories(cells, self.exercises).posterior(anchored.ability[own], anchored.variance[own])
+            parts.append((found, cells.key))
+        posterior, keys = joined(parts)
+        # The anchor takes responses as independent given ability, so its own variance is too small.
+        return FactorStates(anchored.ability, posterior.error_variance(anchored.ability), posterior, keys)
+
+    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
+        return self.diagnoser.profile(responses, self.anchor.profile(responses), concepts)
+
+    def readings(self, responses: Responses, concepts: Indexes) -> Iterator[Reading]:
+        return self.diagnoser.readings(responses, self.anchor.profile(responses), concepts)
+
+    def latent(self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
+        parts = (slice(first, first + MOST_PAIRS) for first in range(0, max(len(learner), 1), MOST_PAIRS))
+        return torch.cat(
+            [
+                self._latent(states, learner[at], exercise[at], None if left_out is None else left_out[at])
+                for at in parts
+            ]
+        )
+
+    def _latent(self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
+        mean, shift, variance = self.moments(states, learner, exercise, left_out)
+        return (mean + shift) * attenuation(variance)
+
+    def moments(
+        self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Pairs' mean log odds, how far it moves if the answers `left_out` are taken back, and its variance then."""
+        exercises, links = self.exercises, self.exercises.links.take(exercise)
+        cell = find_cells(states.cell_keys, learner, links.concept)
+        rows = RaggedRows(learner, exercises.loadings.index_select(0, exercise), links.share, cell)
+        found = rows.project(states.posterior)
+        mean, doubt = found.mean + exercises.intercept[exercise], exercises.doubt[exercise]
+        if left_out is None:
+            return mean, torch.zeros_like(mean), found.variance + doubt
+        derivatives = mean_derivatives(self.likelihood[exercise], mean, found.variance + doubt, left_out)
+        shift, variance = without_response(found.variance, *derivatives, least_share=LEAST_PRECISION_LEFT)
+        return mean, shift, variance + doubt
+
+    def latent_curves(self, ability: Tensor) -> Tensor:
+        return self.anchor.latent_curves(ability)
+
+    def drawn_latent(self, ability: float, random: np.random.Generator) -> Tensor:
+        return torch.from_numpy(self.diagnoser.drawn_latent(ability, random))
+
     def logistic(self) -> Logistic:
         return self.anchor.logistic()
-
-    def curves(self, ability: Tensor) -> Tensor:
-        return self.anchor.curves(ability)
 
     def with_curves(self, curves: Logistic, yardstick: Yardstick | None = None) -> Self:
         parameters = self.fitted.parameters.clone()
         parameters[:, :2] = torch.stack([curves.intercept, curves.slope], dim=1) / self._averaging
         return replace(self, fitted=replace(self.fitted, parameters=parameters), yardstick=yardstick)
 
-    def infer(self, responses: Responses) -> FactorStates:
-        anchored = self.anchor.infer(responses)
-        states = self._states(responses, anchored)
-        # The anchor takes responses as independent given ability, so its own variance is too small. This is its mean
-        # square error under the full posterior.
-        variance = states.covariance[:, 0, 0] + (states.mean[:, 0] - anchored.ability).square()
-        return FactorStates(anchored.ability, variance, states)
-
-    def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
-        bank, diagnoser = self.anchor.profile(responses), self.diagnoser
-        variance, columns = np.empty(len(bank.ability)), diagnoser.concept_count if concepts is None else len(concepts)
-        share_right, error = np.empty((2, len(variance), 1 + columns))
-        for some in diagnoser.blocks(responses):
-            found = diagnoser.posteriors(responses, some, ability := bank.ability[some], bank.variance[some])
-            variance[some] = found.error_variance(ability)
-            share_right[some, 1:], error[some, 1:] = diagnoser.mastery(found, concepts)
-        share_right[:, :1], error[:, :1] = (
-            bank.share_right,
-            bank.standard_error * np.sqrt(variance / bank.variance)[:, None],
-        )
-        return Profile(bank.ability, variance, share_right, error)
-
-    def logits(self, learners: LearnerStates, learner: Tensor, exercise: Tensor) -> Tensor:
-        pairs = zip(learner.split(MOST_PAIRS), exercise.split(MOST_PAIRS), strict=True)
-        return torch.cat([self._logits(learners, *pair, None) for pair in pairs])
-
-    def left_out_logits(self, learners: LearnerStates, responses: Responses) -> Tensor:
-        return self._logits(learners, responses.learner, responses.exercise, responses.correct)
-
-    def _logits(self, learners: LearnerStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
-        """The log odds of each pair's chance, averaged over the posterior."""
-        assert isinstance(learners, FactorStates)
-        mean, shift, variance = self.moments(learners.states, learner, exercise, left_out)
-        return (mean + shift) * attenuation(variance)
-
-    def moments(
-        self, states: States, learner: Tensor, exercise: Tensor, left_out: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Pairs' mean log odds, how far it moves if the answers `left_out` are taken back, and its variance then."""
-        exercises = self.exercises
-        found = states.project(learner, exercises.loadings.index_select(0, exercise), exercises.links.take(exercise))
-        mean, doubt = found.mean + exercises.intercept[exercise], exercises.doubt[exercise]
-        if left_out is None:
-            return mean, torch.zeros_like(mean), found.variance + doubt
-        # One Newton step takes the response's own pull and information out of the posterior.
-        residual, information = site(left_out.float(), mean, found.variance + doubt)
-        variance = found.variance / (1 - information * found.variance).clamp_min(0.2)
-        return mean, -variance * residual, variance + doubt
-
     def conditional_curves(self, ability: Tensor) -> Tensor:
         exercises = self.exercises
-        logits = torch.addcmul(exercises.intercept[:, None], exercises.loadings[:, :1], ability)
+        logits = irt_logits(exercises.loadings[:, :1], exercises.intercept[:, None], ability)
         return logits * attenuation(exercises.doubt)[:, None]
 
     @cached_property
@@ -149,24 +148,42 @@ class FactorBackbone(Backbone):
         return attenuation(rest)[:, None]
 
     @cached_property
-    def _concepts(self) -> Concepts:
-        if self.yardstick is not None:
-            return Concepts.of(self.exercises, self.q_matrix, self.yardstick.conditional)
-        chances = self.conditional_curves(KNOT_ABILITIES.to(self.fitted.parameters.device)).sigmoid()
-        return Concepts.of(self.exercises, self.q_matrix, self.q_matrix.concept_means(chances))
-
-    @cached_property
     def diagnoser(self) -> Diagnoser:
-        return Diagnoser(self.exercises, self._concepts)
+        if self.yardstick is not None:
+            return Diagnoser(self.exercises, self.q_matrix, self.yardstick.conditional)
+        chances = self.conditional_curves(KNOT_ABILITIES).sigmoid()
+        return Diagnoser(self.exercises, self.q_matrix, self.q_matrix.concept_means(chances))
 
-    def _states(self, responses: Responses, anchored: LearnerStates) -> States:
-        """The full posterior, starting from the anchor's."""
-        exercises, parts, first = self.exercises, [], 0
-        for block in responses.blocks():
-            own = slice(first, first := first + block.learner_count)
-            solver = Solver(block, exercises.links, pad(anchored.ability[own, None], (0, self.factors - 1)))
-            variance = exercises.loadings[block.exercise, 0].square() * anchored.variance[own][block.learner]
-            for _ in range(SCORING_STEPS - 1):
-                rough = solver.step(exercises, variance)
-            parts.append(solver.step(exercises, solver.project(rough, exercises).variance))
-        return States.joined(parts)
+
+class Concept(FactorBackbone):
+    """General ability and concept offsets. Their variance is learnt, so where concepts don't matter this is the 2PL."""
+
+    name = "concept"
+    needs_q_matrix = True
+    factors = 1
+    offsets = True
+
+
+class Mirt(FactorBackbone):
+    """Multidimensional item response theory (FairWISA appendix A), with the paper's eight dimensions.
+
+    The seven further loadings are shrunk toward 0, so a dimension stays empty unless the responses call for it.
+    """
+
+    name = "mirt"
+    factors = 8
+    offsets = False
+
+    def plain(self) -> Concept:
+        """The further dimensions are averaged out."""
+        parameters = self.fitted.parameters
+        doubt = self.fitted.doubt + parameters[:, 2:].square().sum(1)
+        return Concept(replace(self.fitted, parameters=parameters[:, :2], doubt=doubt), self.q_matrix)
+
+
+class MirtConcept(Mirt):
+    """Offsets take what the Q-matrix explains, and the further dimensions take what it misses."""
+
+    name = "mirt-concept"
+    needs_q_matrix = True
+    offsets = True

@@ -7,8 +7,9 @@ variance, and where most cells hold one response, the approximations' small erro
 import torch
 from torch import Tensor
 
-from app.core.cognitive.backbones.factors.states import Offsets, States
-from app.core.linear import at, dots
+from app.core.arrays import at, dots
+from app.core.cognitive.backbones.factors.posterior import Posterior
+from app.core.cognitive.backbones.factors.ragged import RaggedHistories, times_matrix
 
 START = 0.1
 START_PRECISION = 2 / 0.3**2  # of a prior around START, in the doubled units of `evidence`
@@ -17,31 +18,29 @@ LARGEST_RATIO = 3.0  # of one step
 
 
 def evidence(
-    states: States,
-    offsets: Offsets,
-    cell: Tensor,
-    share: Tensor,
-    sites: tuple[Tensor, Tensor, Tensor],
-    variance: float,
+    histories: RaggedHistories, posterior: Posterior[Tensor], slope: Tensor, information: Tensor, spread: Tensor
 ) -> Tensor:
-    """Twice the score and twice the information at `variance`, (2,).
+    """Twice the score and twice the information at the present variance, (2,).
 
-    `cell` and `share` are (responses, width). `sites` are each response's residual, information and posterior variance.
+    The last three are each response's derivatives and the posterior variance of its log odds, (responses,).
     Each total is a sum over cells, less the terms that pair a response with itself.
     """
-    residual, information, posterior = (column[:, None] for column in sites)
+    cell, share, variance = histories.cell, histories.share, histories.offset_variance
+    if not share.shape[1]:
+        return slope.new_zeros(2)
+    slope, information, spread = slope[:, None], information[:, None], spread[:, None]
     own_information = share.square() * information
-    own_pull = share * residual + own_information * at(offsets.mean, cell)  # as if the offset were 0
+    own_pull = share * slope + own_information * at(posterior.offset, cell)  # as if the offset were 0
 
     def by_cell(values: Tensor) -> Tensor:
-        return values.new_zeros(len(offsets.key)).index_add_(0, cell.flatten(), values.flatten())[:-1]
+        return values.new_zeros(len(posterior.offset)).index_add_(0, cell.flatten(), values.flatten())[:-1]
 
     pull, total = by_cell(own_pull), by_cell(own_information)
     shrink = 1 / (1 + variance * total)
     # What the factors have already taken of each cell's and each response's pull.
-    lean = offsets.lean[:-1]
-    taken = dots(states.times_covariance(offsets.learner, lean), lean) / variance**2
-    from_factors = posterior - dots(share.square(), at(offsets.variance, cell))[:, None]
+    lean = posterior.lean[:-1]
+    taken = dots(times_matrix(lean, posterior.covariance, histories.cells.learner[:-1]), lean) / variance**2
+    from_factors = spread - dots(share.square(), at(posterior.offset_variance, cell))[:, None]
     own_taken, own_shrink = own_information * information * from_factors, at(shrink, cell)
     own_expected = own_information * (1 + variance * own_information)
     score = ((shrink * pull).square() - shrink * total + taken).sum()

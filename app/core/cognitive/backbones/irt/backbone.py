@@ -1,10 +1,8 @@
-"""Two-parameter item response theory: the chance of a right answer is sigmoid(slope x ability + intercept).
+"""Two-parameter item response theory. An exercise's difficulty is -intercept / slope."""
 
-This is FairWISA Eq. 17 with its sign mended, so that the chance rises with ability. An exercise's difficulty is
--intercept / slope.
-"""
-
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -12,30 +10,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import (
-    ABILITY_GRID,
-    GRID_LOG_PRIOR,
-    Backbone,
-    Floats,
-    Indexes,
-    LearnerStates,
-    Logistic,
-    Profile,
-    Yardstick,
-    attenuation,
-    bank_and_concept_means,
-)
-from app.core.cognitive.backbones.irt.estimation import Form, estimate, outcome_log_chances
+from app.core.arrays import Array, Floats, Indexes, at, clamp, concatenate, like
+from app.core.cognitive.backbones.base import ABILITY_GRID, GRID_LOG_PRIOR, LearnerStates, Profile, Reading
+from app.core.cognitive.backbones.irt.estimation import Form, estimate, grid_posterior, irt_logits
+from app.core.cognitive.backbones.logistic import Logistic, LogisticBackbone, Yardstick
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.likelihoods.normal import attenuation, without_response
 from app.core.progress import Progress
 
 # A posterior that is narrower than the grid still has the error of rounding to it.
 LEAST_VARIANCE = float(ABILITY_GRID.diff().min()) ** 2 / 12
+MERGED = 4  # grid points count as one in weighing information, which is far smoother than a posterior can be
+LEAST_MASS = 1e-4  # points with less are passed over, which spares a large bank most of its table
 
 
 @dataclass
-class Irt(Backbone):
+class Irt(LogisticBackbone):
     """Scores learners by their exact posterior, under which a right answer raises every rising function of ability."""
 
     name = "irt"
@@ -44,7 +35,9 @@ class Irt(Backbone):
     parameters: Tensor  # (exercises + 1, 2): slope and intercept. The last row is the prior's mean.
     prior_variance: Tensor  # (2,)
     q_matrix: QMatrix
-    yardstick: Yardstick | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.likelihood = self.form.likelihood(self.parameters)
 
     @classmethod
     def fit(cls, responses: Responses, q_matrix: QMatrix, progress: Progress, start: Self | None = None) -> Self:
@@ -59,32 +52,40 @@ class Irt(Backbone):
         return {"parameters": self.parameters, "prior_variance": self.prior_variance}
 
     def infer(self, responses: Responses) -> LearnerStates:
-        mean, square = self._expectations(responses, self._ability_powers).unbind(1)
-        return LearnerStates(mean, (square - mean.square()).clamp_min(LEAST_VARIANCE))
+        powers = torch.stack([self._grid, self._grid.square()], dim=1)
+        mean, variance = _moments(self._means(responses, powers))
+        return LearnerStates(mean[:, 0], variance[:, 0])
 
     def profile(self, responses: Responses, concepts: Indexes | None = None) -> Profile:
         powers = self._profile_powers
         if concepts is not None:
             powers = powers.take(np.append([0, 1], concepts + 2), axis=2)
-        powers = powers.reshape(len(powers), -1)
-        sums = np.concatenate([self.posterior(block) @ powers for block in responses.blocks()])
-        mean, square = sums[:, : sums.shape[1] // 2], sums[:, sums.shape[1] // 2 :]
-        variance = np.maximum(square - mean * mean, 0)
-        return Profile(mean[:, 0], np.maximum(variance[:, 0], LEAST_VARIANCE), mean[:, 1:], np.sqrt(variance[:, 1:]))
+        mean, variance = _moments(self._means(responses, powers.reshape(len(powers), -1)))
+        return Profile(mean[:, 0], variance[:, 0], mean[:, 1:], np.sqrt(variance[:, 1:]))
 
-    def logits(self, learners: LearnerStates, learner: Tensor, exercise: Tensor) -> Tensor:
-        return self._answered(_averaged_logit(*self._gather(learners, learner, exercise)), exercise)
+    def readings(self, responses: Responses, concepts: Indexes) -> Iterator[Reading]:
+        """Each exercise's Fisher information, averaged over the posterior."""
+        functions, information = self._reading_tables
+        means = self._means(responses, functions)
+        mean, variance = _moments(means[:, :2])
+        for row, mass in enumerate(means[:, 2:].astype(np.float32)):
+            held, error = (mass > LEAST_MASS).nonzero()[0], math.sqrt(variance[row, 0])
+            span = slice(held[0], held[-1] + 1)
+            yield Reading(float(mean[row, 0]), error, error, mass[span] @ information[span])
 
-    def left_out_logits(self, learners: LearnerStates, responses: Responses) -> Tensor:
-        slope, intercept, ability, variance = self._gather(learners, responses.learner, responses.exercise)
-        # One Newton step takes the response's own pull and information out of the posterior.
-        residual, information = self._site(_averaged_logit(slope, intercept, ability, variance), responses)
-        variance = 1 / (1 / variance - slope.square() * information).clamp_min(1)
-        ability = ability - variance * slope * residual
-        return self._answered(_averaged_logit(slope, intercept, ability, variance), responses.exercise)
+    def latent(self, states: LearnerStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
+        slope, intercept = at(self.parameters[:, 0], exercise), at(self.parameters[:, 1], exercise)
+        ability, doubt = at(states.ability, learner), at(states.variance, learner)
+        mean, variance = irt_logits(slope, intercept, ability), slope.square() * doubt
+        if left_out is not None:
+            derivatives = self.likelihood[exercise].derivatives(mean * attenuation(variance), left_out)
+            # The prior's share of the precision stays, which is the posterior variance.
+            shift, variance = without_response(variance, *derivatives, least_share=doubt)
+            mean += shift
+        return mean * attenuation(variance)
 
-    def curves(self, ability: Tensor) -> Tensor:
-        return self.form.curves(self.parameters, ability)
+    def latent_curves(self, ability: Tensor) -> Tensor:
+        return self.form.latent_curves(self.parameters, ability)
 
     def logistic(self) -> Logistic:
         return Logistic(self.parameters[:, 0], self.parameters[:, 1], torch.zeros_like(self.parameters[:, 0]))
@@ -97,39 +98,10 @@ class Irt(Backbone):
         """The inverse of `logistic`."""
         return torch.stack([curves.slope, curves.intercept], dim=1)
 
-    def _answered(self, knowing: Tensor, exercise: Tensor) -> Tensor:
-        """From the log odds of knowing the answer to those of giving it."""
-        return knowing
-
-    def _site(self, knowing: Tensor, responses: Responses) -> tuple[Tensor, Tensor]:
-        """The slope of each response's log likelihood in the log odds of knowing, and its information."""
-        chance = knowing.sigmoid()
-        return responses.correct.float() - chance, chance * (1 - chance)
-
-    def _gather(
-        self, learners: LearnerStates, learner: Tensor, exercise: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        slope, intercept = (column.index_select(0, exercise) for column in self.parameters.T[:2].contiguous())
-        ability, variance = (row.contiguous().index_select(0, learner) for row in (learners.ability, learners.variance))
-        return slope, intercept, ability, variance
-
-    def _expectations(self, responses: Responses, functions: Tensor) -> Tensor:
+    def _means(self, responses: Responses, functions: Array) -> Array:
         """The posterior means (learners, d) of d functions of ability, (grid, d)."""
-        sums = [
-            block.sum_by_learner(self._log_chances).add_(self._log_prior).softmax(1) @ functions
-            for block in responses.blocks()
-        ]
-        return torch.cat(sums)
-
-    def posterior(self, responses: Responses) -> Floats:
-        """On the CPU, (learners, grid). In NumPy, whose calls cost a fraction of torch's."""
-        log_mass = responses.sum_by_learner(self._log_chances).numpy()
-        log_mass += self._log_prior.numpy()
-        log_mass -= log_mass.max(1, keepdims=True)
-        # The floor keeps clear of subnormal numbers, which are slow to multiply.
-        mass: Floats = np.exp(np.maximum(log_mass, -50, out=log_mass), out=log_mass).astype(float)
-        mass /= mass.sum(1, keepdims=True)
-        return mass
+        log_chances, log_prior = self._log_chances, like(self._log_prior, functions)
+        return concatenate([grid_posterior(own, log_chances, log_prior) @ functions for own in responses.blocks()])
 
     @cached_property
     def _grid(self) -> Tensor:
@@ -141,25 +113,34 @@ class Irt(Backbone):
 
     @cached_property
     def _log_chances(self) -> Tensor:
-        table = outcome_log_chances(self.curves(self._grid)[:-1])
+        table = self.likelihood[:-1, None].log_chances(self.latent_curves(self._grid)[:-1])
         # Constants cancel in the posterior. Without them, long sums keep their precision.
         return table.sub_(table[:, len(self._grid) // 2, None].clone())
-
-    @cached_property
-    def _ability_powers(self) -> Tensor:
-        return torch.stack([self._grid, self._grid.square()], dim=1)
 
     @cached_property
     def _profile_powers(self) -> Floats:
         """Ability and the shares right, and their squares, (grid, 2, 2 + concepts)."""
         if self.yardstick is None:
-            shares = bank_and_concept_means(self.curves(self._grid).sigmoid(), self.q_matrix)
+            shares = self.q_matrix.bank_and_concept_means(self.curves(self._grid).sigmoid())
         else:
             shares = self.yardstick.typical[: 1 + len(self.q_matrix.concept_ids)]
         functions = torch.cat([self._grid[None], shares]).T.double()
         return torch.stack([functions, functions.square()], dim=1).contiguous().numpy()
 
+    @cached_property
+    def _reading_tables(self) -> tuple[Floats, Floats]:
+        """Ability, its square and its merged point, (grid, 2 + points), and information there, (points, exercises)."""
+        points = self._grid.view(-1, MERGED).mean(1)
+        functions = np.column_stack([self._profile_powers[:, :, 0], np.eye(len(points)).repeat(MERGED, 0)])
+        latent = self.latent_curves(points)[:-1].double()
+        _, information = self.likelihood[:-1, None].derivatives(latent, torch.zeros_like(latent))
+        information = (information * self.parameters[:-1, :1].square()).clamp_min(1e-20)
+        return functions, information.T.float().contiguous().numpy()
 
-def _averaged_logit(slope: Tensor, intercept: Tensor, ability: Tensor, variance: Tensor) -> Tensor:
-    """The log odds of the chance averaged over a normal ability, by the probit approximation."""
-    return torch.addcmul(intercept, slope, ability) * attenuation(slope.square() * variance)
+
+def _moments(means: Array) -> tuple[Array, Array]:
+    """The means and variances of d functions, ability first, from their means and their squares', (learners, 2d)."""
+    mean, square = means[:, : means.shape[1] // 2], means[:, means.shape[1] // 2 :]
+    variance = clamp(square - mean * mean, 0)
+    variance[:, 0] = clamp(variance[:, 0], LEAST_VARIANCE)
+    return mean, variance

@@ -1,13 +1,15 @@
-"""Marginal maximum a posteriori estimation of logistic models by whole-data EM steps."""
+"""The logistic model, its exact posterior, and marginal maximum a posteriori estimation by whole-data EM steps."""
 
 import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
-from app.core.cognitive.backbones.base import LEAST_SLOPE
+from app.core.arrays import Array, like, softmax
+from app.core.cognitive.backbones.calibration import LEAST_SLOPE, cohort_spread, first_intercepts
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.likelihoods.base import Likelihood
+from app.core.cognitive.likelihoods.right_or_wrong import RIGHT_OR_WRONG
 from app.core.linear import solve_2x2
 from app.core.progress import Progress
 
@@ -18,6 +20,24 @@ GRID_REACH = 4.5
 START_WEIGHT = 4.0  # how many exercises the priors' starting point counts as
 
 
+def irt_logits(slope: Tensor, intercept: Tensor, ability: Tensor) -> Tensor:
+    """FairWISA Eq. 17 before its sigmoid, with its sign mended so that the chance rises. The shapes broadcast."""
+    return torch.addcmul(intercept, slope, ability)
+
+
+def grid_posterior(responses: Responses, log_chances: Tensor, log_prior: Array) -> Array:
+    """Each learner's mass at each point, (learners, grid), in the same kind of array as `log_prior` (grid,)."""
+    log_mass = like(responses.sum_by_learner(log_chances), log_prior)
+    log_mass += log_prior
+    return softmax(log_mass)
+
+
+def summed_residuals(likelihood: Likelihood, chance: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """`Likelihood.residuals` summed over expected counts of outcomes (exercises, 2, grid), each (exercises, grid)."""
+    total = counts.sum(1)
+    return counts[:, 1] - total * chance, total * likelihood.variance(chance)
+
+
 class Form:
     """The 2PL's parameters, a slope and an intercept, and their M step. Variants override what differs."""
 
@@ -26,18 +46,22 @@ class Form:
     start_variance: tuple[float, ...] = (0.5**2, 2.0**2)
     least_variance: tuple[float, ...] = (0.25**2, 0.5**2)
 
-    def curves(self, parameters: Tensor, ability: Tensor) -> Tensor:
-        """The log odds of a right answer, (exercises, abilities)."""
-        return torch.addcmul(parameters[:, 1:2], parameters[:, :1], ability)
+    def likelihood(self, parameters: Tensor) -> Likelihood:
+        return RIGHT_OR_WRONG
+
+    def latent_curves(self, parameters: Tensor, ability: Tensor) -> Tensor:
+        """(exercises, abilities)."""
+        return irt_logits(parameters[:, :1], parameters[:, 1:2], ability)
 
     def maximise(
         self, counts: Tensor, powers: Tensor, parameters: Tensor, prior_mean: Tensor, prior_variance: Tensor
     ) -> tuple[Tensor, Tensor]:
         """One Newton step for every exercise, on expected counts (exercises, 2, grid). Also gives its variances."""
-        right, total = counts[:, 1], counts.sum(1)
-        chance = self.curves(parameters, powers[:, 1]).sigmoid()
-        gradient = ((right - total * chance) @ powers[:, :2]).flip(1) - (parameters - prior_mean) / prior_variance
-        curvature = ((total * chance * (1 - chance)) @ powers).flip(1)
+        likelihood = self.likelihood(parameters)[:, None]
+        chance = likelihood.chance(self.latent_curves(parameters, powers[:, 1]))
+        residual, variance = summed_residuals(likelihood, chance, counts)
+        gradient = (residual @ powers[:, :2]).flip(1) - (parameters - prior_mean) / prior_variance
+        curvature = (variance @ powers).flip(1)
         curvature[:, ::2] += 1 / prior_variance
         # A slope that would cross its floor stops there, and the intercept takes the best step given that.
         slope_step = self.slope_step(curvature, gradient, parameters, prior_mean, prior_variance)
@@ -54,27 +78,6 @@ class Form:
         return solve_2x2(curvature, gradient)[:, 0]
 
 
-def floored_step(
-    parameters: Tensor, gradient: Tensor, curvature: Tensor, *, slope_column: int
-) -> tuple[Tensor, Tensor]:
-    """The parameters (exercises, p) after a Newton step of at most 1 in any of them, and their variances.
-
-    A slope that would cross its floor stops there, and the other parameters take their best step given that.
-    """
-    covariance = torch.linalg.inv_ex(curvature).inverse
-    step, with_slope = torch.linalg.vecdot(covariance, gradient[:, None]), covariance[:, slope_column]
-    excess = (LEAST_SLOPE - (parameters + step)[:, slope_column]).clamp_min(0)
-    step += with_slope * (excess / with_slope[:, slope_column])[:, None]
-    return parameters + step / step.abs().amax(1, keepdim=True).clamp_min(1), covariance.diagonal(dim1=1, dim2=2)
-
-
-def outcome_log_chances(logits: Tensor) -> Tensor:
-    """From log odds (exercises, grid) to the log chance of each outcome, (2 x exercises, grid)."""
-    table = logsigmoid(logits).repeat_interleave(2, dim=0)
-    table[::2] -= logits
-    return table
-
-
 def estimate(
     responses: Responses, progress: Progress, start: tuple[Tensor, Tensor] | None, form: Form
 ) -> tuple[Tensor, Tensor]:
@@ -85,8 +88,8 @@ def estimate(
     parameters, prior_mean = table[:-1], table[-1]
     for step in range(MOST_STEPS):
         progress(1 - 0.85**step)
-        logits = form.curves(parameters, grid)
-        posterior = responses.sum_by_learner(outcome_log_chances(logits)).sub_(grid.square() / 2).softmax(1)
+        log_chances = form.likelihood(parameters)[:, None].log_chances(form.latent_curves(parameters, grid))
+        posterior = grid_posterior(responses, log_chances, -grid.square() / 2)
         counts = responses.sum_by_outcome(posterior)
         fitted, uncertainty = form.maximise(counts, powers, parameters, prior_mean, prior_variance)
         fitted = _standardise(fitted, posterior.mean(0) @ powers, responses.learner_count)
@@ -111,7 +114,7 @@ def _grid(responses: Responses) -> Tensor:
 def _first_guess(responses: Responses, form: Form) -> tuple[Tensor, Tensor]:
     counts = responses.outcome_counts() + 1.0
     parameters = counts.new_tensor(form.start_mean).repeat(len(counts), 1)
-    parameters[:, 1] = 1.2 * (counts[:, 1] / counts[:, 0]).log()
+    parameters[:, 1] = first_intercepts(counts)
     return torch.cat([parameters, parameters.mean(0, keepdim=True)]), parameters.new_tensor(form.start_variance)
 
 
@@ -121,8 +124,7 @@ def _standardise(parameters: Tensor, moments: Tensor, learners: int) -> Tensor:
     Plain EM gets there in hundreds of small steps.
     """
     mean = moments[1]
-    # One imagined learner keeps a cohort of equals from shrinking the scale to nothing.
-    spread = ((learners * (moments[2] - mean.square()) + 1) / (learners + 1)).sqrt()
+    spread = cohort_spread(learners * (moments[2] - mean.square()), learners)
     slope, intercept, *others = parameters.unbind(1)
     return torch.stack([(slope * spread).clamp_min(LEAST_SLOPE), intercept + slope * mean, *others], dim=1)
 

@@ -11,17 +11,17 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import LearnerStates, Logistic, Yardstick, attenuation
-from app.core.cognitive.backbones.concept import Concept
-from app.core.cognitive.backbones.factors.backbone import FactorStates
-from app.core.cognitive.backbones.factors.concepts import LEAST_MEAN_SLOPE
+from app.core.cognitive.backbones.factors.backbone import Concept, FactorStates
+from app.core.cognitive.backbones.factors.diagnosing import LEAST_MEAN_SLOPE
 from app.core.cognitive.backbones.factors.estimation import Fit
 from app.core.cognitive.backbones.factors.links import Links
-from app.core.cognitive.backbones.factors.states import States, site
+from app.core.cognitive.backbones.factors.ragged import find_cells
+from app.core.cognitive.backbones.logistic import Logistic, Yardstick
 from app.core.cognitive.backbones.ncdm.network import BATCH, STEPS, WARM_STEPS, Examples, NcdmNetwork
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.data.sampling import sample_learners
+from app.core.cognitive.likelihoods.normal import attenuation, mean_derivatives
 from app.core.progress import Progress, part
 
 
@@ -67,26 +67,25 @@ class Ncdm(Concept):
         columns = [self.network.logits(level.expand_as(self._links.share), exercise, self._links) for level in ability]
         return torch.stack(columns, dim=1) * attenuation(self.exercises.doubt)[:, None]
 
-    def _logits(self, learners: LearnerStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
-        assert isinstance(learners, FactorStates)
-        _, shift, variance = self.moments(learners.states, learner, exercise, left_out)
-        ability = self._abilities(learners.states, learner, exercise, shift)
+    def _latent(self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
+        _, shift, variance = self.moments(states, learner, exercise, left_out)
+        ability = self._abilities(states, learner, exercise, shift)
         return self.network.logits(ability, exercise, self._links) * attenuation(variance)
 
     def _examples(self, responses: Responses) -> Examples:
         """A response is taken out of the exercise's parameters too, or the network would learn to overtrust them."""
-        states, learner, exercise = self.infer(responses).states, responses.learner, responses.exercise
-        mean, shift, variance = self.moments(states, learner, exercise, responses.correct)
-        residual, _ = site(responses.correct.float(), mean + shift, variance)
+        states, learner, exercise = self.infer(responses), responses.learner, responses.exercise
+        outcome = responses.correct.float()
+        mean, shift, variance = self.moments(states, learner, exercise, outcome)
+        residual, _ = mean_derivatives(self.likelihood[exercise], mean + shift, variance, outcome)
         ability = self._abilities(states, learner, exercise, shift - self.exercises.doubt[exercise] * residual)
         return Examples(exercise, ability, variance, responses.correct)
 
-    def _abilities(self, states: States, learner: Tensor, exercise: Tensor, shift: Tensor) -> Tensor:
+    def _abilities(self, states: FactorStates, learner: Tensor, exercise: Tensor, shift: Tensor) -> Tensor:
         """Each pair's ability in each of the exercise's concepts (pairs, width), moved by `shift` in log odds."""
-        lead = shift[:, None].expand(-1, self._links.width)
-        if states.offsets is not None:
-            lead = lead + states.offsets.mean.take(states.offsets.find(learner, self._links.concept[exercise]))
-        return states.mean[learner] + lead / self.exercises.loadings[exercise].clamp_min(LEAST_MEAN_SLOPE)
+        cell = find_cells(states.cell_keys, learner, self._links.concept[exercise])
+        lead = shift[:, None] + states.posterior.offset.take(cell)
+        return states.posterior.factors[learner] + lead / self.exercises.loadings[exercise].clamp_min(LEAST_MEAN_SLOPE)
 
     @cached_property
     def _links(self) -> Links:

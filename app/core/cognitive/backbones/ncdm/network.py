@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from app.core.cognitive.backbones.base import attenuation
 from app.core.cognitive.backbones.factors.links import Links
+from app.core.cognitive.likelihoods.normal import attenuation
 from app.core.devices import CPU
 from app.core.progress import Progress
 
@@ -61,7 +61,7 @@ class NcdmNetwork:
         return cls((-intercept / slope)[:, None].repeat(1, links.width), slope.log(), *layers)
 
     def logits(self, ability: Tensor, exercise: Tensor, links: Links) -> Tensor:
-        """Eq. 18 before its last sigmoid, (n,), from abilities (n, width) in the concepts of each exercise's `links`.
+        """FairWISA Eq. 18 before its last sigmoid, (n,), from abilities (n, width) in each exercise's `links`.
 
         The Q-matrix's row is scaled to add up to 1, and only its non-zero entries are computed.
         """
@@ -73,7 +73,7 @@ class NcdmNetwork:
         return torch.addmm(self.second_bias, hidden, self.second).sigmoid() @ self.third + self.third_bias
 
     def trained(self, examples: Examples, links: Links, steps: int, progress: Progress) -> Self:
-        """Minimises the cross-entropy (FairWISA Eq. 2) by Adam, clipping the weights at 0 after each step."""
+        """Minimises the cross-entropy by Adam, clipping the weights at 0 after each step."""
         network = type(self)(*(tensor.clone().requires_grad_() for tensor in vars(self).values()))
         optimiser = torch.optim.Adam(vars(network).values(), lr=RATE, fused=True)
         count, generator = len(examples.exercise), torch.Generator().manual_seed(0)
@@ -91,6 +91,9 @@ class NcdmNetwork:
             optimiser.zero_grad()
             torch.autograd.backward(loss + PRIOR_PRECISION * moved / (2 * count))
             optimiser.step()
-            for weights in (network.first, network.second, network.third):
-                weights.detach().clamp_(min=0)
+            network.clip_weights()
         return type(self)(*(tensor.detach() for tensor in vars(network).values()))
+
+    def clip_weights(self) -> None:
+        for weights in (self.first, self.second, self.third):
+            weights.detach().clamp_(min=0)
