@@ -15,18 +15,20 @@ from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.embedding import Embedding
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import Encoder, Kind
-from app.core.tabular.fairness.heads import Correction, Detector, Published
-from app.core.tabular.fairness.interactions import NO_COLUMN, Interactions, Parts
+from app.core.tabular.fairness.correction import Correction
+from app.core.tabular.fairness.interactions import NO_COLUMN, Detector, Interactions, Parts
+from app.core.tabular.fairness.method import FairHead
+from app.core.tabular.fairness.published import Published
 
 KIND = "records"
 _SETTINGS = ("backbone", "fields", "seed", "held_out_share", "threshold", "trained_with_attributes", "fair")
 
 
 @dataclass(frozen=True)
-class Fair:
+class FairPart:
     """What makes a version fair."""
 
-    head: Correction | Published
+    head: FairHead
     threshold: float
     """The fair chance from which the decision is positive."""
 
@@ -39,7 +41,7 @@ class RecordModel:
     network: Network
     seed: int
     held_out_share: float
-    fair: Fair | None = None
+    fair: FairPart | None = None
 
     @property
     def backbone(self) -> str:
@@ -56,7 +58,7 @@ class RecordModel:
 
     @property
     def trained_with_attributes(self) -> bool:
-        return self.fair is not None and isinstance(self.fair.head, Published)
+        return self.fair is not None and self.fair.head.uses_attribute
 
     def to_bytes(self) -> bytes:
         header = {
@@ -105,7 +107,7 @@ class RecordModel:
         if header["fair"] is None:
             return cls(encoder, network, seed, share)
         head = _outline_head(header["fair"], encoder, published=bool(header["trained_with_attributes"]))
-        return cls(encoder, network, seed, share, Fair(head, threshold))
+        return cls(encoder, network, seed, share, FairPart(head, threshold))
 
 
 def digest(header: dict[str, Any], sections: dict[str, dict[str, Tensor]]) -> str:
@@ -122,16 +124,16 @@ def _refusal(cause: str) -> ValueError:
     return ValueError(f"This is not a usable bundle of a model for records: {cause.rstrip('.')}. Export it again.")
 
 
-def _describe(head: Correction | Published) -> dict[str, Any]:
+def _describe(head: FairHead) -> dict[str, Any]:
     interactions = head.detector.interactions if head.detector else None
     return {
-        "columns": head.columns if isinstance(head, Correction) else [],
+        "columns": list(head.columns),
         "own_columns": interactions.own_columns if interactions else [],
         "parts": asdict(interactions.parts) if interactions else None,
     }
 
 
-def _outline_head(described: dict[str, Any], encoder: Encoder, *, published: bool) -> Correction | Published:
+def _outline_head(described: dict[str, Any], encoder: Encoder, *, published: bool) -> FairHead:
     count, columns, own_columns = len(encoder.fields), described["columns"], described["own_columns"]
     if not all(type(column) is int and NO_COLUMN <= column < count for column in (*columns, *own_columns)):
         raise ValueError("its fair part names a column that it lacks")

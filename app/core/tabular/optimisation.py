@@ -1,7 +1,9 @@
 """Minimisers: minibatch descent for networks, and L-BFGS for the small problems that see all their records."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import scipy.optimize
@@ -9,7 +11,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Generator, Tensor, nn
 
+from app.core.progress import Progress
+
 MOMENTUM, SQUARES = 0.9, 0.99
+RATE, DECAY = 0.01, 0.1
+LEAST_BATCH, MOST_BATCH = 32, 512
+LEAST_ROUND, MOST_ROUND = 8, 256
+MOST_ROUNDS = 40
+AVERAGED_ROUNDS = 3
+PATIENCE = 3
+LEAD = 0.002
+"""The share of the held-out log loss by which a costlier backbone must be ahead."""
+GAIN = 0.0005
+"""The share of the held-out log loss that counts as an improvement."""
 
 
 def batches(records: int, size: int, generator: Generator, device: torch.device) -> Iterator[Tensor]:
@@ -63,6 +77,46 @@ class Descent:
             yield
         finally:
             self.weights.copy_(current)
+
+
+def descend(
+    network: nn.Module,
+    loss: Callable[[Tensor], Tensor],
+    held_out_loss: Callable[[], float],
+    *,
+    records: int,
+    generator: Generator,
+    progress: Progress,
+    rival: Sequence[float] = (),
+) -> list[float]:
+    """Lowers `loss` of batches of rows until `held_out_loss` stops falling, and leaves `network` at its lowest.
+
+    Returns the lowest held-out loss after each round, which is one pass or `MOST_ROUND` steps. Gives up after any
+    round at which that is not ahead of `rival`, another network's result.
+    """
+    size = min(MOST_BATCH, max(LEAST_BATCH, records // 32))
+    steps = min(MOST_ROUND, max(LEAST_ROUND, records // size))
+    descent = Descent(network, rate=RATE, decay=DECAY, memory=AVERAGED_ROUNDS * steps)
+    stream = batches(records, size, generator, descent.weights.device)
+    best, lowest, curve = descent.weights.clone(), math.inf, list[float]()
+    for done in range(MOST_ROUNDS):
+        for step, rows in enumerate(islice(stream, steps)):
+            # The number of rounds is not known ahead, and is usually about a quarter of the most.
+            progress(1 - (1 - (done + step / steps) / MOST_ROUNDS) ** 4)
+            descent.step(loss(rows))
+        with descent.averaged():
+            if (found := held_out_loss()) < lowest:
+                best, lowest = descent.weights.clone(), found
+        curve.append(lowest)
+        if is_behind(curve, rival) or (done >= PATIENCE and lowest > (1 - GAIN) * curve[-1 - PATIENCE]):
+            break
+    descent.finish(best)
+    return curve
+
+
+def is_behind(curve: Sequence[float], rival: Sequence[float]) -> bool:
+    """Whether a curve of losses lacks a clear lead over `rival` at the same round."""
+    return bool(rival) and curve[-1] > (1 - LEAD) * rival[: len(curve)][-1]
 
 
 def minimise(objective: Callable[[Tensor], Tensor], start: Tensor, *, steps: int) -> Tensor:

@@ -1,9 +1,12 @@
-"""The three steps for records: pretrain, infer groups, train fairly. Each finds the same held-out records again."""
+"""The three steps for records: pretrain, infer groups, train fairly. Each finds the same held-out records again.
+
+FairInt itself is the third step. docs/records-method.md says where each of its equations is.
+"""
 
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -23,20 +26,18 @@ from app.core.tabular.data.holdout import held_out_share, split
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.data.table import Records
 from app.core.tabular.fairness import gaps
-from app.core.tabular.fairness.budget import JudgedOn, judges, settle_alpha
+from app.core.tabular.fairness.budget import JudgedOn, holding_threshold, judges
 from app.core.tabular.fairness.gaps import Drivers, Gaps
-from app.core.tabular.fairness.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, guards, membership
-from app.core.tabular.fairness.heads import Correction, Published
+from app.core.tabular.fairness.groups import LEADING, LEAST_SHARE, MOST_GROUPS, Group, membership
 from app.core.tabular.fairness.interactions import ALL_PARTS, Parts
 from app.core.tabular.fairness.max_step import rank_groups
-from app.core.tabular.fairness.min_step import MinStep, fit_detector
+from app.core.tabular.fairness.method import FairHead, RecordFairProblem
 from app.core.tabular.fairness.published import INTERACTION_WEIGHT, PREDICTION_WEIGHT, attribute_heads, fit_published
-from app.core.tabular.fairness.registry import METHODS
-from app.core.tabular.fairness.threshold import holding_threshold
-from app.core.tabular.model import Fair, RecordModel
+from app.core.tabular.fairness.registry import DEFAULT_METHOD, METHODS
+from app.core.tabular.model import FairPart, RecordModel
 
 MOST_SAMPLED = 200_000
-"""Groups are ranked and a correction is fitted on at most so many training records, which settles their few numbers."""
+"""Groups are ranked and a correction is fitted on at most so many training records, enough for their few numbers."""
 
 
 @dataclass(frozen=True)
@@ -108,14 +109,14 @@ def infer_groups(
     if k is not None and k < 1:
         raise ValueError("k must be at least 1.")
     train = records.take(split(records, model.held_out_share, model.seed)[0][:MOST_SAMPLED])
-    ranked = rank_groups(model.encoder, _on(device, model), train, progress)[: k or MOST_GROUPS]
+    ranked = rank_groups(model.encoder, _on(device, model), train, progress)
     if not ranked:
         raise UnsuitableDataError(
             f"No category or range holds between {LEAST_SHARE:.0%} and {1 - LEAST_SHARE:.0%} of the records, so there "
             "are no pseudo-groups. Add a numeric column, or merge small categories."
         )
-    groups, found = [entry.group for entry in ranked], [entry.gaps for entry in ranked]
-    sizes = membership(groups, records.table).sum(0).tolist()
+    groups = list(ranked)[: k or MOST_GROUPS]
+    found, sizes = [ranked[group] for group in groups], membership(groups, records.table).sum(0).tolist()
     l_fair = float(np.mean([entry.l_fair for entry in found[:LEADING]]))
     return RecordGrouping(groups, [group.name for group in groups], sizes, found, l_fair)
 
@@ -125,7 +126,7 @@ def fair_train(
     records: Records,
     groups: Sequence[Group],
     *,
-    method: str = "fairint",
+    method: str = DEFAULT_METHOD,
     parts: Parts | None = None,
     alpha: float | None = None,
     max_relative_auc_loss: float = DEFAULT_BUDGET,
@@ -134,38 +135,13 @@ def fair_train(
     progress: Progress = ignore,
 ) -> RecordFairTrained:
     """Step 3, against `groups` in their ranked order. `parts`, if given, stands in for the method's own."""
-    parts, encoder, network = parts or METHODS[method], model.encoder, _on(device, model)
-    if not groups or any(group.column not in encoder.names for group in groups):
+    if not groups or any(group.column not in model.encoder.names for group in groups):
         raise UnsuitableDataError("The pseudo-groups are not this model's. Infer the groups again.")
     fitted, held_out = split(records, model.held_out_share, model.seed)
-    sampled = records.take(fitted[:MOST_SAMPLED])
-    train = Sample.of(sampled, encoder, groups, device, part(progress, 0, 0.03))
-    guard = torch.as_tensor(membership(guards(groups, encoder, sampled.table), sampled.table), device=device)
-    test = Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.03, 0.05))
-    columns, detector = [encoder.names.index(group.column) for group in groups], None
-    if parts.interact:
-        detector = fit_detector(
-            encoder,
-            train,
-            guard,
-            in_blocks(network, train.tokens, part(progress, 0.05, 0.1)),
-            columns[:LEADING],
-            parts=parts,
-            interaction_weight=interaction_weight,
-            seed=model.seed,
-            progress=part(progress, 0.1, 0.5),
-        )
-    correction = Correction(sorted(set(columns[:MOST_GROUPS])), detector).to(device)
-    solve = cache(MinStep(correction, network, train, guard, part(progress, 0.5, 0.55)).solve)
-    if alpha is None and parts.prediction_constraint:
-        sample, _ = judges(train, test)
-        features = in_blocks(partial(correction.features, network), sample.tokens, part(progress, 0.55, 0.6))
-        choice = settle_alpha(solve, sample, features, max_relative_auc_loss, part(progress, 0.6, 0.9))
-    else:
-        choice = Choice((alpha or 0.0) * parts.prediction_constraint, "given", [])
-    correction.weight.copy_(solve(choice.alpha))
-    heads = [group.name for group in groups[:LEADING]]
-    return _finish(model, correction, (train, test), groups, heads, choice, part(progress, 0.9, 1))
+    sides, parts = (records.take(fitted[:MOST_SAMPLED]), records.take(held_out)), parts or METHODS[method].parts
+    problem = _problem(model, sides, groups, parts, interaction_weight, device, part(progress, 0, 0.05))
+    head, choice = METHODS[method].fit(problem, alpha, max_relative_auc_loss, part(progress, 0.05, 0.9))
+    return _judge(model, problem, head, [group.name for group in groups[:LEADING]], choice, part(progress, 0.9, 1))
 
 
 def fair_train_with_attribute(
@@ -186,25 +162,17 @@ def fair_train_with_attribute(
     """
     if len(attribute) != len(records):
         raise ValueError("Every record needs one attribute level, with -1 where it is unknown.")
-    encoder, (fitted, held_out) = model.encoder, split(records, model.held_out_share, model.seed)
-    levels = torch.as_tensor(attribute.astype(np.int64), device=device)
+    fitted, held_out = split(records, model.held_out_share, model.seed)
+    levels, sides = (
+        torch.as_tensor(attribute.astype(np.int64), device=device),
+        (records.take(fitted), records.take(held_out)),
+    )
     heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels[fitted])) + 1)]
-    groups = _widest(encoder, _on(device, model), records.take(fitted), part(progress, 0, 0.05))
-    samples = (
-        Sample.of(records.take(fitted), encoder, groups, device, part(progress, 0.05, 0.08)),
-        Sample.of(records.take(held_out), encoder, groups, device, part(progress, 0.08, 0.1)),
-    )
-    published = fit_published(
-        encoder,
-        samples,
-        (levels[fitted], levels[held_out]),
-        parts=parts,
-        weights=(interaction_weight, alpha),
-        seed=model.seed,
-        progress=part(progress, 0.1, 0.9),
-    )
+    groups = _widest(model.encoder, _on(device, model), sides[0], part(progress, 0, 0.05))
+    problem = _problem(model, sides, groups, parts, interaction_weight, device, part(progress, 0.05, 0.1))
+    head = fit_published(problem, (levels[fitted], levels[held_out]), alpha, part(progress, 0.1, 0.9))
     choice = Choice(alpha * parts.prediction_constraint, "given", [])
-    return _finish(model, published, samples, groups, heads, choice, part(progress, 0.9, 1))
+    return _judge(model, problem, head, heads, choice, part(progress, 0.9, 1))
 
 
 def _on(device: torch.device, model: RecordModel) -> Network:
@@ -213,22 +181,31 @@ def _on(device: torch.device, model: RecordModel) -> Network:
 
 
 def _widest(encoder: Encoder, network: Network, train: Records, progress: Progress) -> list[Group]:
-    ranked = rank_groups(encoder, network, train.take(slice(MOST_SAMPLED)), progress)
-    return [entry.group for entry in ranked[:MOST_GROUPS]]
+    return list(rank_groups(encoder, network, train.take(slice(MOST_SAMPLED)), progress))[:MOST_GROUPS]
 
 
-def _finish(
+def _problem(
     model: RecordModel,
-    head: Correction | Published,
-    samples: tuple[Sample, Sample],
+    sides: tuple[Records, Records],
     groups: Sequence[Group],
-    heads: Sequence[str],
-    choice: Choice,
+    parts: Parts,
+    interaction_weight: float,
+    device: torch.device,
     progress: Progress,
+) -> RecordFairProblem:
+    """From the training and the held-out records."""
+    train = Sample.of(sides[0], model.encoder, groups, device, part(progress, 0, 0.6))
+    test = Sample.of(sides[1], model.encoder, groups, device, part(progress, 0.6, 1))
+    return RecordFairProblem(
+        model.encoder, _on(device, model), model.seed, groups, sides[0].table, train, test, parts, interaction_weight
+    )
+
+
+def _judge(
+    model: RecordModel, problem: RecordFairProblem, head: FairHead, heads: list[str], choice: Choice, progress: Progress
 ) -> RecordFairTrained:
-    """Fits the threshold, and judges the result on the held-out records."""
-    train, test = samples
-    both = partial(head, _on(train.label.device, model))
+    """Fits the threshold, and judges the result on the held-out records. `heads` name the detector's."""
+    groups, train, test, both = problem.groups, problem.train, problem.test, partial(head, problem.network)
     base_logit, logit = in_blocks(both, train.tokens, part(progress, 0, 0.8)).unbind(1)
     threshold = holding_threshold(logit, base_logit)
     before, after = in_blocks(both, test.tokens, part(progress, 0.8, 1)).unbind(1)
@@ -239,5 +216,5 @@ def _finish(
         held_out=gaps.figures(test, after, before, threshold),
         base_held_out=gaps.figures(test, before, before),
         drivers=gaps.drivers(groups, test, gaps.measure(test, before), gaps.measure(test, after, threshold), proxies),
-        model=replace(model, fair=Fair(head.cpu(), threshold)),
+        model=replace(model, fair=FairPart(head.cpu(), threshold)),
     )

@@ -15,7 +15,7 @@ from app.core.tabular.data.holdout import require_records
 from app.core.tabular.data.table import Records
 from app.core.tabular.fairness.groups import Group, membership
 from app.core.tabular.fairness.interactions import Parts
-from app.core.tabular.fairness.registry import METHODS
+from app.core.tabular.fairness.registry import DEFAULT_METHOD, METHODS
 from app.core.tabular.model import RecordModel
 from app.core.tabular.new_categories import Rarity
 from app.core.tabular.scoring import RecordScorer
@@ -89,6 +89,7 @@ class RecordTrainer(Trainer):
             RecordModel.from_bytes(base.content),
             self.records,
             [Group(**group) for group in groups.summary["groups"]],
+            method=options.method or DEFAULT_METHOD,
             parts=_parts(options),
             alpha=options.alpha,
             max_relative_auc_loss=budget_of(options),
@@ -114,12 +115,12 @@ class RecordTrainer(Trainer):
 
 
 def _parts(options: FairOptions) -> Parts:
-    return replace(METHODS[options.method or "fairint"], **dict.fromkeys(options.without, False))
+    return replace(METHODS[options.method or DEFAULT_METHOD].parts, **dict.fromkeys(options.without, False))
 
 
 def _draft(base: Draft, options: FairOptions, made: pipeline.RecordFairTrained, **settings: object) -> Draft:
     settings |= {
-        "method": options.method or "fairint",
+        "method": options.method or DEFAULT_METHOD,
         "parts": asdict(_parts(options)),
         "alpha_judged_on": made.judged_on,
         "threshold": made.model.threshold,

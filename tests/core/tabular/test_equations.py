@@ -10,8 +10,8 @@ from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.layers import Dense
 from app.core.tabular.fairness import constraints
+from app.core.tabular.fairness.budget import holding_threshold
 from app.core.tabular.fairness.interactions import Interactions, Parts
-from app.core.tabular.fairness.threshold import holding_threshold
 from app.core.tabular.optimisation import MOMENTUM, SQUARES, Descent
 
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from torch import Generator
 
-from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.embedding import SmoothEmbedding
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import Encoder
@@ -24,7 +23,7 @@ def novel_share(past, new, *, counted=True):
     """The network has no part in this, so it is not trained."""
     records = Records(past, np.arange(SIZE) % 2 == 0, np.arange(SIZE))
     encoder = Encoder.fit(past.take(split(records, 0.2, 0)[0]))
-    model = RecordModel(encoder, Network(SmoothEmbedding(encoder, WIDTH, Generator()), "mlp", 1, Generator()), 0, 0.2)
+    model = RecordModel(encoder, Network(SmoothEmbedding(encoder, Generator()), "mlp", 1, Generator()), 0, 0.2)
     return novel_count(model, new, Rarity.of(model, [records] * counted), SIZE) / SIZE
 
 

@@ -5,18 +5,16 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
 from app.core.cognitive.fairness.free_training import Loss
 from app.core.evaluation.audit.inputs import Attribute, Floats, Indexes
 from app.core.evaluation.comparison.bench import TEST_SHARE, Bench
 from app.core.progress import ignore
 from app.core.tabular import pipeline
-from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.backbones.embedding import SmoothEmbedding
 from app.core.tabular.backbones.layers import in_blocks
-from app.core.tabular.backbones.network import Network
-from app.core.tabular.backbones.selection import descend
+from app.core.tabular.backbones.mlp import Mlp
+from app.core.tabular.backbones.selection import fit_network
 from app.core.tabular.data.holdout import split
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.data.table import Records
@@ -53,20 +51,17 @@ class RecordBench(Bench):
 
     def fit(self, loss: Loss) -> Tensor:
         """The paper's vanilla MLP, trained as the base network is, until `loss` stops falling on held-out records."""
-        encoder, tokens, generator = self.model.encoder, self.sample.tokens, Generator().manual_seed(self.seed)
+        encoder, tokens = self.model.encoder, self.sample.tokens
         parts = split(self.train, self.model.held_out_share, self.seed)
         fitted, held_out = (torch.as_tensor(rows, device=self.device) for rows in parts)
-        embedding = SmoothEmbedding(encoder, WIDTH, generator)
-        network = Network(embedding, "mlp", len(encoder.fields), generator).to(self.device)
-        descend(
-            network,
-            lambda rows: loss(network(tokens[fitted[rows]]), fitted[rows]) + embedding.prior() / len(fitted),
-            lambda: loss(in_blocks(network, tokens[held_out]), held_out).item(),
-            records=len(fitted),
-            generator=generator,
-            progress=ignore,
+        network, _ = fit_network(
+            Mlp.name,
+            encoder,
+            tokens[fitted],
+            lambda logit, rows: loss(logit, fitted[rows]),
+            lambda network: loss(in_blocks(network, tokens[held_out]), held_out).item(),
+            seed=self.seed,
         )
-        network.embedding = embedding.settled(tokens[fitted])
         return in_blocks(network, torch.as_tensor(encoder.encode(self.test.table), device=self.device))
 
     def features(self) -> Tensor:

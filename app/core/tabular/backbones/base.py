@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from torch import Generator, Tensor, nn
+from torch import Generator, nn
 
 WIDTH = 8
 """The length of a token's vector."""
@@ -17,6 +17,3 @@ class RecordBackbone(nn.Module):
 
     def __init__(self, columns: int, generator: Generator) -> None:
         super().__init__()
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        raise NotImplementedError

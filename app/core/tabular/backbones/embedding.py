@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Generator, Tensor, nn
 
+from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.layers import normal
 from app.core.tabular.data.encoding import FIRST, LEAST_COUNT, Encoder
 
@@ -21,7 +22,7 @@ class Embedding(nn.Module):
         self.table = nn.Parameter(table)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """(records, columns) to (records, columns, width)."""
+        """(records, columns) to (records, columns, WIDTH)."""
         return look_up(self.table, tokens)
 
 
@@ -35,7 +36,7 @@ class SmoothEmbedding(nn.Module):
     waves: Tensor
     place: Tensor
 
-    def __init__(self, encoder: Encoder, width: int, generator: Generator) -> None:
+    def __init__(self, encoder: Encoder, generator: Generator) -> None:
         super().__init__()
         self.sizes = [field.size for field in encoder.fields]
         numeric = [field for field in encoder.fields if field.kind == "numeric"]
@@ -49,11 +50,11 @@ class SmoothEmbedding(nn.Module):
             place[start : start + bins] = curve * longest + torch.arange(bins)
         self.register_buffer("waves", waves, persistent=False)
         self.register_buffer("place", place, persistent=False)
-        self.amplitudes = normal(generator, len(waves), WAVES, width, scale=START_SCALE)
-        self.own = nn.Parameter(torch.zeros(encoder.size, width))
+        self.amplitudes = normal(generator, len(waves), WAVES, WIDTH, scale=START_SCALE)
+        self.own = nn.Parameter(torch.zeros(encoder.size, WIDTH))
 
     def table(self) -> Tensor:
-        """Every token's vector, (tokens, width)."""
+        """Every token's vector, (tokens, WIDTH)."""
         return look_up(self.waves.bmm(self.amplitudes).flatten(0, 1), self.place) + self.own
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -64,7 +65,7 @@ class SmoothEmbedding(nn.Module):
         return OWN_PRECISION / 2 * self.own.square().sum()
 
     @torch.no_grad()
-    def settled(self, tokens: Tensor, *, centred: bool = False) -> Embedding:
+    def frozen(self, tokens: Tensor, *, centred: bool = False) -> Embedding:
         """The plain table, in which a token too rare in the training `tokens` gets its column's mean vector.
 
         If `centred`, that mean is moved to zero.

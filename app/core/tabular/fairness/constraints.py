@@ -114,5 +114,5 @@ class PredictionConstraint:
 def joint_loss(
     task: Tensor, interaction: Tensor, prediction: Tensor, reconstruction: Tensor, *, weights: tuple[float, float]
 ) -> Tensor:
-    """FairInt Eq. 11, from its four scalar terms and the `weights` (lambda_IFC, lambda_FC)."""
+    """FairInt Eq. 11, from its four terms, each of shape (), and the `weights` (lambda_IFC, lambda_FC)."""
     return task + weights[0] * interaction + weights[1] * prediction + reconstruction

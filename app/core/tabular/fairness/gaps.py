@@ -9,11 +9,10 @@ from torch import Tensor
 from app.core.evaluation import metrics
 from app.core.evaluation.metrics import Figures
 from app.core.fairness import l_fair, sums_and_counts
-from app.core.progress import Progress, ignore
 from app.core.tabular.backbones.layers import in_blocks
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.fairness.groups import LEADING, Group
-from app.core.tabular.fairness.heads import Detector
+from app.core.tabular.fairness.interactions import Detector
 
 MOST_TIES = 5
 LEAST_TIE = 1.25
@@ -66,27 +65,35 @@ class Drivers:
     proxies: list[Proxies]
 
 
-def measure(sample: Sample, logit: Tensor, threshold: float = 0.5, progress: Progress = ignore) -> list[Gaps]:
+def measure(sample: Sample, logit: Tensor, threshold: float = 0.5) -> list[Gaps]:
     """The gaps of each of the sample's groups."""
     chance, found = logit.double().sigmoid(), []
-    for done, member in enumerate(sample.member.unbind(1)):
-        progress(done / sample.member.shape[1])
+    for member in sample.member.unbind(1):
         rest, inside = metrics.listed_means(*sums_and_counts(member, sample.label, chance >= threshold, 2))
         false, true = (None if a is None or b is None else a - b for a, b in zip(inside, rest, strict=True))
         found.append(Gaps(float(l_fair(*sums_and_counts(member, sample.label, chance, 2))), true, false))
     return found
 
 
+def leading_l_fair(sample: Sample, logit: Tensor) -> float:
+    """A version's L_fair: the mean over the leading groups, each against the rest."""
+    leading = _leading_totals(sample, logit)
+    return sum(float(l_fair(*totals)) for totals in leading) / max(1, len(leading))
+
+
 def figures(sample: Sample, logit: Tensor, base_logit: Tensor, threshold: float = 0.5) -> Figures:
-    """Its L_fair is the mean over the leading groups, its group means are theirs, and its deciles are the base's."""
-    chance = logit.double().sigmoid()
-    leading = [sums_and_counts(member, sample.label, chance, 2) for member in sample.member[:, :LEADING].unbind(1)]
+    """Its group means are the leading groups', and its deciles are the base's."""
     everyone = torch.zeros_like(sample.label, dtype=torch.long)
     return replace(
         metrics.evaluate(logit.double(), sample.label, group=everyone, ability=base_logit, threshold=threshold),
-        l_fair=sum(float(l_fair(*totals)) for totals in leading) / max(1, len(leading)),
-        group_means=[metrics.listed_means(*totals)[1] for totals in leading],
+        l_fair=leading_l_fair(sample, logit),
+        group_means=[metrics.listed_means(*totals)[1] for totals in _leading_totals(sample, logit)],
     )
+
+
+def _leading_totals(sample: Sample, logit: Tensor) -> list[tuple[Tensor, Tensor]]:
+    chance = logit.double().sigmoid()
+    return [sums_and_counts(member, sample.label, chance, 2) for member in sample.member[:, :LEADING].unbind(1)]
 
 
 def drivers(

@@ -8,6 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from app.core.tabular.backbones.base import WIDTH
+from app.core.tabular.backbones.embedding import Embedding, SmoothEmbedding
 from app.core.tabular.backbones.layers import Dense, normal, perceptron
 from app.core.tabular.fairness.constraints import interaction_constraint, reconstruction_loss
 
@@ -86,11 +87,11 @@ class Interactions(nn.Module):
         return Detected(reconstructed, similarity, attention, interaction)
 
     def similarity(self, vectors: Tensor) -> Tensor:
-        """FairInt Eq. 6 between each head's vector and each column's, (records, heads, columns)."""
+        """FairInt Eq. 6, of each head and column: (records, columns, WIDTH) to (records, heads, columns)."""
         return (vectors @ (self.attribute @ self.query.T @ self.key).T).transpose(1, 2)
 
     def reconstruct(self, vectors: Tensor, similarity: Tensor) -> Tensor:
-        """FairInt Eq. 3: the chance of belonging to each head's group, (records, heads).
+        """FairInt Eq. 3: from (records, columns, WIDTH), the chance of being in each head's group, (records, heads).
 
         The paper's is a deep network of its own, which leaves attention free to settle on whatever predicts the
         label. Summing the attention's own scores instead makes a column's score its evidence for the group.
@@ -105,7 +106,7 @@ class Interactions(nn.Module):
         return (scores * self.parts.detection).masked_fill(~self.visible, -torch.inf).softmax(2)
 
     def mix(self, attention: Tensor, vectors: Tensor) -> Tensor:
-        """FairInt Eq. 7, (records, heads, WIDTH)."""
+        """FairInt Eq. 7: (records, heads, columns) and (records, columns, WIDTH) to (records, heads, WIDTH)."""
         return attention @ vectors @ self.value.T
 
     def add_residual(self, mixed: Tensor, attribute: Tensor) -> Tensor:
@@ -125,3 +126,19 @@ class Interactions(nn.Module):
             evidence = detected.similarity * self.visible
             reconstruction = reconstruction + EVIDENCE_PRECISION / 2 * evidence.square().mean(0).sum()
         return interaction * self.parts.interaction_constraint, reconstruction * self.parts.reconstructor
+
+
+class Detector(nn.Module):
+    """`Interactions` on an embedding of its own, so that it works the same beside any backbone."""
+
+    def __init__(self, embedding: Embedding | SmoothEmbedding, interactions: Interactions) -> None:
+        super().__init__()
+        self.embedding, self.interactions = embedding, interactions
+
+    @property
+    def width(self) -> int:
+        return len(self.interactions.own_columns) * WIDTH
+
+    def forward(self, tokens: Tensor) -> Detected:
+        detected: Detected = self.interactions(self.embedding(tokens))
+        return detected

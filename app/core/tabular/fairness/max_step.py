@@ -1,6 +1,6 @@
 """The max step for records: of all readable groups, those that the base model treats most differently."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 
@@ -14,20 +14,12 @@ from app.core.tabular.fairness.gaps import Gaps, measure
 from app.core.tabular.fairness.groups import Group, candidates, membership
 
 
-@dataclass(frozen=True)
-class Ranked:
-    """A group, with the base model's gaps on training records."""
-
-    group: Group
-    gaps: Gaps
-
-
-def rank_groups(encoder: Encoder, network: Network, train: Records, progress: Progress) -> list[Ranked]:
-    """Every candidate, in falling order of L_fair. Of groups that divide the records alike, the first stands."""
+def rank_groups(encoder: Encoder, network: Network, train: Records, progress: Progress) -> dict[Group, Gaps]:
+    """Every candidate's gaps, in falling order of L_fair. Of groups that divide the records alike, the first stands."""
     device = network.output.weight.device
     sample = Sample.of(train, encoder, [], device, part(progress, 0, 0.1))
     logit = in_blocks(network, sample.tokens, part(progress, 0.1, 0.4))
-    ranked, divisions = [], set()
+    ranked, divisions = {}, set()
     for done, field in enumerate(encoder.fields):
         progress(0.4 + 0.6 * done / len(encoder.fields))
         groups = candidates(field, train.table.columns[field.name])
@@ -36,5 +28,5 @@ def rank_groups(encoder: Encoder, network: Network, train: Records, progress: Pr
         for group, inside, gaps in zip(groups, member.T, found, strict=True):
             if (division := (inside == inside[0]).tobytes()) not in divisions:
                 divisions.add(division)
-                ranked.append(Ranked(group, gaps))
-    return sorted(ranked, key=lambda entry: -entry.gaps.l_fair)
+                ranked[group] = gaps
+    return dict(sorted(ranked.items(), key=lambda entry: -entry[1].l_fair))

@@ -6,20 +6,42 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core.errors import UnsuitableDataError
 from app.core.progress import Progress
-from app.core.tabular.backbones.base import WIDTH
+from app.core.tabular.backbones.base import HIDDEN
 from app.core.tabular.backbones.embedding import SmoothEmbedding
-from app.core.tabular.backbones.selection import descend
-from app.core.tabular.data.encoding import LEAST_COUNT, Encoder
+from app.core.tabular.backbones.layers import Dense, perceptron
+from app.core.tabular.backbones.network import Network
+from app.core.tabular.data.encoding import LEAST_COUNT
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.fairness.constraints import cross_entropy_constraint, joint_loss
-from app.core.tabular.fairness.heads import Detector, Published
-from app.core.tabular.fairness.interactions import NO_COLUMN, Interactions, Parts
+from app.core.tabular.fairness.interactions import NO_COLUMN, Detected, Detector, Interactions
+from app.core.tabular.fairness.method import FairHead, RecordFairProblem
+from app.core.tabular.optimisation import descend
 
 INTERACTION_WEIGHT = 0.3
 PREDICTION_WEIGHT = 0.05
 """Eq. 10 can be met by predicting worse for one side, which pays once lambda_FC is over half that side's share."""
 MOST_HEADS = 8
 MOST_CHECKED = 8192
+
+
+class Published(FairHead):
+    """The paper's classifier: a perceptron of one layer that sees the interactions and nothing else."""
+
+    uses_attribute = True
+    detector: Detector
+
+    def __init__(self, detector: Detector, generator: Generator) -> None:
+        super().__init__()
+        self.detector = detector
+        self.classifier = perceptron((detector.width, HIDDEN), generator).append(Dense(HIDDEN, 1, generator))
+
+    def classify(self, detected: Detected) -> Tensor:
+        logit: Tensor = self.classifier(detected.interaction.flatten(1))[:, 0]
+        return logit
+
+    def forward(self, network: Network, tokens: Tensor) -> Tensor:
+        """(records, 2): the base log odds and the fair ones."""
+        return torch.stack([network(tokens), self.classify(self.detector(tokens))], 1)
 
 
 def attribute_heads(train: Tensor) -> Tensor:
@@ -35,19 +57,13 @@ def attribute_heads(train: Tensor) -> Tensor:
 
 
 def fit_published(
-    encoder: Encoder,
-    samples: tuple[Sample, Sample],
-    attributes: tuple[Tensor, Tensor],
-    *,
-    parts: Parts,
-    weights: tuple[float, float],
-    seed: int,
-    progress: Progress,
+    problem: RecordFairProblem, attributes: tuple[Tensor, Tensor], alpha: float, progress: Progress
 ) -> Published:
-    """Minimises FairInt Eq. 11 until it stops falling on held-out records. The pairs are (training, held-out)."""
-    (train, test), generator, levels = samples, Generator().manual_seed(seed), attribute_heads(attributes[0])
-    embedding = SmoothEmbedding(encoder, WIDTH, generator)
-    interactions = Interactions(len(encoder.fields), [NO_COLUMN] * len(levels), parts, generator, deep=True)
+    """Minimises `joint_loss` until it stops falling on held-out records. `attributes` are (training, held-out)."""
+    train, test, parts, weights = problem.train, problem.test, problem.parts, (problem.interaction_weight, alpha)
+    generator, levels = Generator().manual_seed(problem.seed), attribute_heads(attributes[0])
+    embedding = SmoothEmbedding(problem.encoder, generator)
+    interactions = Interactions(len(problem.encoder.fields), [NO_COLUMN] * len(levels), parts, generator, deep=True)
     published = Published(Detector(embedding, interactions), generator).to(levels.device)
 
     def loss(sample: Sample, attribute: Tensor, rows: Tensor | slice) -> Tensor:
@@ -66,5 +82,5 @@ def fit_published(
         generator=generator,
         progress=progress,
     )
-    published.detector.embedding = embedding.settled(train.tokens)
+    published.detector.embedding = embedding.frozen(train.tokens)
     return published.requires_grad_(False)
