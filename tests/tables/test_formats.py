@@ -119,6 +119,16 @@ def test_a_written_workbook_keeps_text_as_text():
         next(as_file([pa.table({"x": pa.repeat(1, 1_000_000), "y": pa.repeat(1, 1_000_000)})], "xlsx"))
 
 
+def test_a_written_workbook_makes_no_link_and_loses_no_cell_after_an_odd_one():
+    texts = ["https://school.example/1", "{=A1}", "1e3", "<r>&</r>", "_x0041_", "a" * 40_000, "last"]
+    table = pa.table({"id": texts, "x": [float("nan"), float("inf"), *range(5)]})
+    sheet = openpyxl.load_workbook(io.BytesIO(b"".join(as_file([table], "xlsx")))).active
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in sheet["A"][1:]] == [
+        (text[:32_767], "s", None) for text in texts
+    ]
+    assert ([cell.value for cell in sheet["B"][1:]], sheet.freeze_panes) == ([None, None, *range(5)], "B2")
+
+
 def test_written_files_read_back_and_formulas_stay_text():
     table = pa.table(
         {"=name": ["=1+1", "-2", "@a", "a=b"], "x": [-1.5, None, 2.0, 0.0], "tags": [["+a", "b"], [], [], ["c"]]}

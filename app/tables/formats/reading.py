@@ -36,9 +36,8 @@ def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source
     if data.startswith(PARQUET):
         return partial(read_parquet, data, max_bytes)
     if data.startswith(ZIP):
-        from app.tables.formats.workbooks import (
-            read_workbook,  # openpyxl is slow to import, and most files never need it
-        )
+        # openpyxl is slow to import, and most files never need it.
+        from app.tables.formats.workbooks import read_workbook
 
         return partial(read_workbook, data, options.sheet, max_bytes)
     if data.startswith(OLD_EXCEL):

@@ -9,24 +9,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+import xlsxwriter
+
+from app.problems import TooLargeError
+from app.tables.wanted import MAX_COLUMNS
 
 Format = Literal["csv", "xlsx", "parquet"]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
+MAX_WRITTEN_CELLS = 2_000_000  # a workbook is slow to make, and the reader waits for the last of them
 MEDIA_TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "parquet": "application/vnd.apache.parquet",
 }
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
+# Without `in_memory`, a failure or a kill would leave temporary files behind, with learners' data in them.
+_WORKBOOK = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False, "strings_to_numbers": False}
+
 
 def as_file(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
     """One file in pieces, from at least one table, all of one schema. Only a workbook holds them all at once."""
     if format == "xlsx":
-        from app.tables.formats.workbook_writing import as_workbook  # openpyxl is slow to import
-
-        yield as_workbook(map(_without_lists, tables))
+        yield _as_workbook(tables)
         return
     ready = iter(map(_for_spreadsheets, tables) if format == "csv" else tables)
     first, sink = next(ready), _Drain()
@@ -54,6 +60,38 @@ class _Drain(io.RawIOBase):
     def take(self) -> bytes:
         pieces, self._pieces = self._pieces, []
         return b"".join(pieces)
+
+
+def _as_workbook(tables: Iterable[pa.Table]) -> bytes:
+    """One sheet, in which text is marked as text. So `007` keeps its zeros, and `=1+1` is no formula."""
+    held, rows = list[pa.Table](), 1
+    for table in tables:
+        held.append(_without_lists(table))
+        rows, width = rows + len(table), table.num_columns
+        if rows * width > MAX_WRITTEN_CELLS or width > MAX_COLUMNS:
+            raise TooLargeError(
+                f"An exported workbook is limited to {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells. Ask for "
+                "fewer concepts, or for CSV or Parquet."
+            )
+    whole, file = pa.concat_tables(held), io.BytesIO()
+    with xlsxwriter.Workbook(file, _WORKBOOK) as book:
+        sheet = book.add_worksheet("fairdiag")
+        sheet.freeze_panes("B2")
+        for at, name in enumerate(_sheet_cells(pa.array(whole.column_names))):
+            # Not `write_column`, which drops the cells after a text that is too long for Excel.
+            for row, value in enumerate([name, *_sheet_cells(whole[at])]):
+                sheet.write(row, at, value)
+    return file.getvalue()
+
+
+def _sheet_cells(values: pa.Array) -> list[object]:
+    """A sheet can hold neither control characters nor NaN."""
+    if pa.types.is_string(values.type):
+        values = pc.replace_substring_regex(values, _NOT_IN_XML, "\N{REPLACEMENT CHARACTER}")
+        values = pc.replace_substring_regex(values, r"\r\n?", "\n")  # or some programs would show `_x000D_`
+    elif pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_finite(values), values, None)
+    return list(values.to_pylist())
 
 
 def _without_lists(table: pa.Table) -> pa.Table:
