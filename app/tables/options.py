@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.problems import UnreadableFileError
+from app.tables.names import fold, named
 
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold one
 
@@ -32,3 +33,11 @@ def refuse_unused(options: BaseModel, names: Iterable[str], what: str) -> None:
     for name in names:
         if getattr(options, name) not in (None, ""):
             raise UnreadableFileError(f"`{name}` does not apply to {what}. Leave it out.")
+
+
+def refuse_absent(options: BaseModel, names: Iterable[str], present: Iterable[str]) -> None:
+    """Each of these options lists columns, which must be among those that are `present`."""
+    folded = set(map(fold, present))
+    for option in names:
+        if absent := [name for key, name in named(getattr(options, option)).items() if key not in folded]:
+            raise UnreadableFileError(f"`{option}` names column `{absent[0]}`, which the file lacks. Correct it.")

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from app.problems import UnreadableFileError
 
-MAX_ID_LENGTH = 256
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
 TYPED = "\ufdd0"
 """Where cells travel as text, this precedes one that its file held as a number. Unicode keeps it for such inner use."""
@@ -24,7 +23,6 @@ Codes = NDArray[np.int8 | np.int16 | np.int32]
 
 _MISSING = pc.SetLookupOptions(pa.array(MISSING))
 _LONGEST_MISSING = max(map(len, MISSING))
-_FAILED = pc.SetLookupOptions(pa.array(["#N/A", "#REF!", "#VALUE!", "#NULL!", "#NUM!", "#NAME?", "<NA>", "\\N"]))
 
 
 @dataclass(frozen=True)
@@ -71,8 +69,12 @@ class Column:
             return self
         return replace(self, levels=encoded.dictionary, codes=encoded.indices.to_numpy()[self.codes], typed=None)
 
-    def texts(self, rows: Mask | slice = slice(None)) -> pa.Array:
-        return self.levels.take(self.codes[rows])
+    def codes_in(self, rows: Mask) -> Codes:
+        """Most often that is all of them, which needs no copy."""
+        return self.codes if rows.all() else self.codes[rows]
+
+    def texts(self, rows: Mask) -> pa.Array:
+        return self.levels.take(self.codes_in(rows))
 
     def rows_where(self, level_holds: pa.Array | Mask) -> Mask:
         """Spreads a fact about each level over the rows."""
@@ -84,7 +86,7 @@ class Column:
     def levels_in(self, rows: Mask) -> Mask:
         """The levels that some of `rows` hold."""
         used = np.zeros(len(self.levels), bool)
-        used[self.codes if rows.all() else self.codes[rows]] = True
+        used[self.codes_in(rows)] = True
         return used
 
     def missing_levels(self) -> Mask:
@@ -94,6 +96,14 @@ class Column:
             texts = self.levels if short.all() else self.levels.filter(short)
             short[short.nonzero()] = np.asarray(pc.is_in(pc.ascii_lower(texts), options=_MISSING), bool)
         return short
+
+    def given_rows(self) -> Mask:
+        """The rows that have a value."""
+        return self.rows_where(~self.missing_levels())
+
+    def empty_rows(self) -> Mask:
+        """The rows that have no text at all, not even NA."""
+        return self.rows_where(pc.equal(self.levels, ""))
 
     def matching(self, clue: str, pattern: str) -> Mask:
         """The levels that match a pattern, all of which hold `clue`. That is far quicker to look for."""
@@ -127,6 +137,10 @@ class Table:
     independent_rows: bool = False
     """True for the items of a batch, of which none may settle how another is read."""
 
+    @property
+    def all_columns(self) -> list[Column]:
+        return [*self.columns.values(), *self.others.values()]
+
     def refuse(self, column: Column, faulty_levels: pa.Array | Mask, fault: str, among: Mask | None = None) -> None:
         """Raises for the first row, of those in `among`, that holds a faulty level. The cell is not quoted."""
         if not np.asarray(faulty_levels, bool).any():
@@ -135,57 +149,11 @@ class Table:
         if faulty.any():
             raise UnreadableFileError(f"{self.place(int(faulty.argmax()))}: column `{column.name}` {fault}")
 
-    def refuse_rounded(self, column: Column, rows: Mask) -> None:
-        rounded = column.matching("E+", r"^\d[.,]\d{1,5}E\+\d\d$")
-        fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the column again as text."
-        self.refuse(column, rounded, fault, rows)
-
     def refuse_uncalculated(self, column: Column) -> None:
         if column.name == UNCALCULATED:
             raise UnreadableFileError(f"The header has a formula with no saved value. {RECALCULATE}")
         self.refuse(column, pc.equal(column.levels, UNCALCULATED), f"has a formula with no saved value. {RECALCULATE}")
 
-    def without_repeated_header(self) -> "Table":
-        """Files that were joined have their header again further down. Those rows become blank."""
-        columns = [*self.columns.values(), *self.others.values()]
-        if len(columns) < 2 or not self.headed or any(pc.index(c.levels, c.name).as_py() < 0 for c in columns):
-            return self
-        again = np.logical_and.reduce([column.rows_where(pc.equal(column.levels, column.name)) for column in columns])
-
-        def blanked(column: Column) -> Column:
-            levels = pa.concat_arrays([column.marked(), pa.array([""])])
-            return Column.from_marked(column.name, levels, np.where(again, len(column.levels), column.codes))
-
-        roles, others = ({key: blanked(c) for key, c in some.items()} for some in (self.columns, self.others))
-        return replace(self, columns=roles, others=others)
-
     def blank_rows(self) -> Mask:
         """The rows in which every cell that was read is empty."""
-        columns = (*self.columns.values(), *self.others.values())
-        return np.asarray(np.logical_and.reduce([column.rows_where(pc.equal(column.levels, "")) for column in columns]))
-
-    def refuse_unfit_ids(self, column: Column, rows: Mask) -> None:
-        length = pc.utf8_length(column.levels).to_numpy()
-        self.refuse(column, length == 0, "is empty. Fill it in, or remove the row.", rows)
-        self.refuse(column, length > MAX_ID_LENGTH, f"has over {MAX_ID_LENGTH} characters, the limit for an id.", rows)
-        self.refuse(column, pc.match_substring(column.levels, "\0"), "has a NUL character. Remove it.", rows)
-        self.refuse_rounded(column, rows)
-        failed = pc.is_in(column.levels, options=_FAILED)
-        self.refuse(column, failed, "has an error or a placeholder where an id should be. Fill it in.", rows)
-        floats = column.matching(".0", r"^\d+\.0$")
-        if floats.any() and column.rows_where(floats)[rows].all() and len(column.texts(rows).unique()) > 2:
-            raise UnreadableFileError(
-                f"Every id in column `{column.name}` ends in .0, as when pandas has made them floats, and 17.0 is not "
-                "17. Export the ids again as text or whole numbers."
-            )
-
-    def ids(self, role: str, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
-        """The sorted distinct ids that a column has in `rows`, and each of those rows' index among them."""
-        column = self.columns[role].distinct()
-        self.refuse_unfit_ids(column, rows)
-        order = pc.array_sort_indices(column.levels).to_numpy()
-        order, index = order[column.levels_in(rows)[order]], np.zeros(len(order), np.int32)
-        index[order] = np.arange(len(order))
-        codes = column.codes if rows.all() else column.codes[rows]
-        in_order = np.array_equal(order, np.arange(len(index)))  # as a matrix's are, which saves a copy of each cell
-        return column.levels.take(order).to_pylist(), np.require(codes, np.int32, "W") if in_order else index[codes]
+        return np.asarray(np.logical_and.reduce([column.empty_rows() for column in self.all_columns]))

@@ -123,7 +123,7 @@ class Found:
         roles = {role: Column.of(self.names[at], cells(at)) for role, at in self.roles.items()}
         others = {self.names[at]: Column.of(self.names[at], cells(at)) for at in self.others}
         table = Table(roles, others, self.ignored, place, headed)
-        for column in (*roles.values(), *others.values()):
+        for column in table.all_columns:
             long = pc.utf8_length(column.levels).to_numpy() > MAX_CELL_LENGTH
             table.refuse(column, long, f"has over {MAX_CELL_LENGTH:,} characters, the limit for a cell.")
         return table

@@ -125,7 +125,7 @@ def test_a_matrix_gives_each_answer_its_rows_time(ids):
 
 
 def test_a_matrix_with_many_scores_and_a_learner_twice(monkeypatch):
-    monkeypatch.setattr("app.tables.readers.logs.responses.BLOCK_ROWS", 7)
+    monkeypatch.setattr("app.tables.readers.logs.repeats.BLOCK_ROWS", 7)
     found = wide("id,q1,q2\n" + "".join(f"u{n % 150:03},{n},{n}.5\n" for n in range(200)), pass_mark=100)
     assert (found.score[:4].tolist(), found.correct.sum(), found.repeated_attempts()) == (
         [0, 0.5, 150, 150.5],

@@ -18,6 +18,7 @@ from app.services.serving.diagnoses import concept_names
 from app.services.serving.evidence import Evidence
 from app.storage.codecs import packs
 from app.storage.database import Database
+from app.tables.parsing.ids import read_ids
 from app.tables.parsing.labels import classes_of, refuse_new_classes
 from app.tables.parsing.scores import read_scores
 from app.tables.readers.prediction_inputs import PredictionOptions, read_prediction_inputs
@@ -93,10 +94,13 @@ def pair_tables(
     """The same for a file of pairs, which is read whole before the first table is made. `correct` is copied."""
     table = read_prediction_inputs(file, options, loaded.settings, max_bytes)
     rows = ~table.blank_rows()
-    (learner_ids, learner), (exercise_ids, exercise) = table.ids("learner", rows), table.ids("exercise", rows)
+    (learner_ids, learner), (exercise_ids, exercise) = (
+        read_ids(table, "learner", rows),
+        read_ids(table, "exercise", rows),
+    )
     truth = np.full(len(rows), -1, np.int8)
     if scores := table.columns.get("correct"):
-        answered = scores.rows_where(~scores.missing_levels())
+        answered = scores.given_rows()
         truth[answered] = read_scores(table, scores, answered, options.pass_mark, options.decimal)[0]
     truth, learner_names, exercise_names = (
         truth[rows],

@@ -21,8 +21,8 @@ from app.clock import microseconds
 from app.core.cognitive.scoring.recommendation import DEFAULT_TARGET
 from app.services.lists import BoundedList
 from app.tables.options import NO_NUL
+from app.tables.parsing.ids import MAX_ID_LENGTH
 from app.tables.parsing.times import too_late
-from app.tables.table import MAX_ID_LENGTH
 
 MAX_BATCH = 10_000
 MAX_RESPONSES = 100_000

@@ -3,15 +3,17 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from app.problems import UnreadableFileError
 from app.tables.formats.headers import find_top
-from app.tables.table import Table
+from app.tables.table import Column, Table
 from app.tables.wanted import Wanted
 
 BLOCK_BYTES = 1 << 22
@@ -77,7 +79,22 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
     def place(row: int) -> str:
         return f"Line {body.header_line + 1 + row if line_by_line else next(islice(body.rows(), row, None))}"
 
-    return found.table(lambda at: read[str(at)], place, headed=top.headed).without_repeated_header()
+    return _without_repeated_header(found.table(lambda at: read[str(at)], place, headed=top.headed))
+
+
+def _without_repeated_header(table: Table) -> Table:
+    """Files that were joined have their header again further down. Those rows become blank."""
+    columns = table.all_columns
+    if len(columns) < 2 or not table.headed or any(pc.index(c.levels, c.name).as_py() < 0 for c in columns):
+        return table
+    again = np.logical_and.reduce([column.rows_where(pc.equal(column.levels, column.name)) for column in columns])
+
+    def blanked(column: Column) -> Column:
+        levels = pa.concat_arrays([pa.array([""]), column.marked()])
+        return Column.from_marked(column.name, levels, np.where(again, 0, column.codes.astype(np.int32) + 1))
+
+    roles, others = ({key: blanked(c) for key, c in some.items()} for some in (table.columns, table.others))
+    return replace(table, columns=roles, others=others)
 
 
 def _parse(body: _Body, columns: list[str]) -> pa.Table:

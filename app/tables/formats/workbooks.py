@@ -46,7 +46,7 @@ def read_workbook(data: bytes, name: str | None, max_bytes: int, wanted: Wanted)
     except MissingColumnError as error:
         raise MissingColumnError(f"{error} The sheet has formulas with no saved value. {RECALCULATE}") from None
     # A column that is not used may have them. Which of a matrix's are used is not yet known.
-    for column in () if wanted.header == "none" else (*table.columns.values(), *table.others.values()):
+    for column in () if wanted.header == "none" else table.all_columns:
         table.refuse_uncalculated(column)
     return table
 

@@ -41,17 +41,21 @@ def cast_all(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
 
 def read_numbers(table: Table, column: Column, decimal: Decimal) -> Numbers:
     """The value of each level of a column, or NaN."""
-    missing = column.missing_levels()
-    typed = np.zeros_like(missing) if column.typed is None else column.typed
-    texts = pc.if_else(missing | typed, "nan", column.levels) if (missing | typed).any() else column.levels
-    if (missing | typed).all():
-        values, doubtful = np.full(len(texts), np.nan), np.zeros_like(missing)
-    else:
-        values, doubtful = as_numbers(texts, decimal, each=table.independent_rows)
-    if typed.any():
-        values[typed] = as_numbers(column.levels.filter(typed), "point")[0]
+    values, doubtful = np.full(len(column.levels), np.nan), np.zeros(len(column.levels), bool)
+    written = ~column.missing_levels()
+    if column.typed is not None:
+        values[column.typed] = as_numbers(column.levels.filter(column.typed), "point")[0]
+        written &= ~column.typed
+    texts = column.levels if written.all() else column.levels.filter(written)
+    values[written], doubtful[written] = as_numbers(texts, decimal, each=table.independent_rows)
     table.refuse(column, doubtful, f"has a comma that could mark decimals or thousands. {SETTLE}")
     return values
+
+
+def refuse_rounded(table: Table, column: Column, rows: Mask) -> None:
+    rounded = column.matching("E+", r"^\d[.,]\d{1,5}E\+\d\d$")
+    fault = "has a number that a spreadsheet has rounded (like 1.004E+13). Export the column again as text."
+    table.refuse(column, rounded, fault, rows)
 
 
 def _as_written(texts: pa.Array, decimal: Decimal, each: bool) -> tuple[Numbers, Mask]:

@@ -29,7 +29,7 @@ def read_scores(
     numbers, is_word = score_levels(table, column, decimal)
     fault = "is neither right nor wrong. Use 1 or 0, true or false, or an empty cell for no answer."
     table.refuse(column, np.isnan(numbers), fault, answered)
-    codes = column.codes[answered]
+    codes = column.codes_in(answered)
     if pass_mark is None:
         fault = "has a score other than 0 and 1. Add `pass_mark`, the least score that counts as right."
         table.refuse(column, (numbers != 0) & (numbers != 1), fault, answered)

@@ -14,7 +14,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from app.clock import EPOCH, microseconds, now
-from app.tables.parsing.numbers import Numbers, as_numbers, cast_all
+from app.tables.parsing.numbers import Numbers, as_numbers, cast_all, refuse_rounded
 from app.tables.table import Column, Mask, Table
 
 NO_TIME = np.iinfo(np.int64).min
@@ -53,7 +53,7 @@ def too_late() -> int:
 def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None) -> tuple[Times, Mask]:
     """The moment of each of `rows`, or NO_TIME where its cell is empty, and whether it has a time of day."""
     given = column.levels_in(rows) & ~column.missing_levels()
-    table.refuse_rounded(column, rows)
+    refuse_rounded(table, column, rows)
     if day_first is None:
         short = column.matching("-", r"^\d\d-\d\d-\d\d(\D|$)")
         table.refuse(column, short, "could start with its year. Write that in full, or add `day_first=`.", rows)
@@ -72,7 +72,7 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
         table.refuse(column, times != other, fault, rows)
     table.refuse(column, times > too_late(), IN_THE_FUTURE, rows)
     table.refuse(column, given & _too_early(times, numbers), _IN_THE_PAST, rows)
-    codes = column.codes[rows]
+    codes = column.codes_in(rows)
     return times[codes], stated[codes]
 
 

@@ -18,7 +18,8 @@ from app.tables.names import fold
 from app.tables.options import ColumnName, Encoding, FileOptions
 from app.tables.parsing.features import categories, infer_type, numbers
 from app.tables.parsing.numbers import Decimal
-from app.tables.readers.predictions import ID_NAMES, ids_of
+from app.tables.readers.predictions import ids_of
+from app.tables.readers.usual_columns import ID_NAMES
 from app.tables.table import Column, Mask, Table
 from app.tables.wanted import Role, Wanted
 

@@ -12,6 +12,7 @@ from app.tables.formats.reading import open_source
 from app.tables.formats.writing import unescaped
 from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions
+from app.tables.parsing.ids import read_ids
 from app.tables.parsing.numbers import Decimal, Numbers, read_numbers
 from app.tables.readers.q_matrix import Separator, listed_pairs
 from app.tables.readers.usual_columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
@@ -79,7 +80,7 @@ class BankFile:
         _refuse_other_models(table, rows, options.decimal)
         ids, fault = table.columns["exercise"], "names a summary, not an exercise. Remove the row, or rename it."
         table.refuse(ids, pc.match_substring_regex(ids.levels, SUMMARY, ignore_case=True), fault, rows)
-        names, exercise = table.ids("exercise", rows)
+        names, exercise = read_ids(table, "exercise", rows)
         values = _parameters(table, rows, options)
         first = np.unique(exercise, return_index=True)[1]
         if (differs := (values != values[:, first[exercise]]).any(0)).any():
@@ -133,7 +134,7 @@ def _parameters(table: Table, rows: Mask, options: BankOptions) -> Numbers:
         levels = np.where(column.missing_levels(), empty, read_numbers(table, column, options.decimal))
         table.refuse(column, ~(np.abs(levels) <= LARGEST), "is not a usable number. Mend it, or remove the row.", rows)
         table.refuse(column, (levels < low) | (levels >= high), fault, rows)
-        values: Numbers = levels[column.codes[rows]]
+        values: Numbers = levels[column.codes_in(rows)]
         return values
 
     slope = np.ones(rows.sum())

@@ -12,8 +12,8 @@ from app.tables.options import ColumnName, FileOptions, Names, refuse_unused
 from app.tables.parsing import maxima
 from app.tables.parsing.labels import respelled
 from app.tables.parsing.numbers import Decimal
-from app.tables.readers import usual_columns
 from app.tables.readers.records import features_wanted, header_of
+from app.tables.readers.usual_columns import CORRECT_NAMES, EXERCISE_NAMES, LEARNER_NAMES, usual
 from app.tables.table import Table
 from app.tables.wanted import Role, Wanted
 
@@ -58,9 +58,9 @@ def _pairs(source: Source, options: PredictionOptions) -> Table:
     refuse_unused(options, ["columns"], "pairs of learner and exercise")
     truth = None if options.shared else options.correct
     roles = {
-        "learner": usual_columns.usual(usual_columns.LEARNER_NAMES, options.learner),
-        "exercise": usual_columns.usual(usual_columns.EXERCISE_NAMES, options.exercise),
-        "correct": usual_columns.usual(usual_columns.CORRECT_NAMES, truth, options.correct, required=False),
+        "learner": usual(LEARNER_NAMES, options.learner),
+        "exercise": usual(EXERCISE_NAMES, options.exercise),
+        "correct": usual(CORRECT_NAMES, truth, options.correct, required=False),
         maxima.ROLE: maxima.MAXIMUM,
     }
     table = source(Wanted(roles))

@@ -14,14 +14,14 @@ from app.tables.formats.writing import unescaped
 from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions
 from app.tables.parsing import maxima
+from app.tables.parsing.ids import read_ids
 from app.tables.parsing.labels import respelled
 from app.tables.parsing.numbers import Decimal, read_numbers
 from app.tables.parsing.scores import read_scores
-from app.tables.readers.usual_columns import CORRECT_NAMES, EXERCISE_NAMES, LEARNER_NAMES, usual
+from app.tables.readers.usual_columns import CORRECT_NAMES, EXERCISE_NAMES, ID_NAMES, usual
 from app.tables.table import Column, Table
 from app.tables.wanted import Role, Wanted
 
-ID_NAMES = (*LEARNER_NAMES, "id")
 TRUTH_NAMES = ("correct", "label", *CORRECT_NAMES[1:-1], "y_true", "target")
 
 
@@ -68,7 +68,7 @@ class PredictionFile:
         table = open_source(file, options, max_bytes)(wanted)
         table = maxima.checked_against_maxima(table, "truth", options.pass_mark, options.decimal)
         truth, filled = table.columns["truth"], ~table.blank_rows()
-        known = truth.rows_where(~truth.missing_levels())
+        known = truth.given_rows()
         if not known.any():
             raise UnreadableFileError(f"No row has a truth in column `{truth.name}`, so there is nothing to judge.")
         source = _first_filled(table, names)
@@ -100,7 +100,7 @@ class PredictionFile:
 
 def ids_of(table: Table, role: str, rows: Mask) -> tuple[list[str], Indexes]:
     """Without the apostrophe that keeps a written cell from being a formula."""
-    ids, index = table.ids(role, rows)
+    ids, index = read_ids(table, role, rows)
     return [unescaped(name) for name in ids], index
 
 
@@ -128,7 +128,7 @@ def _chances(table: Table, column: Column, rows: Mask, decimal: Decimal) -> Floa
     commas = pc.any(pc.match_substring(column.levels, ",")).as_py()
     values = read_numbers(table, column, decimal or ("comma" if commas else None))
     table.refuse(column, ~((values >= 0) & (values <= 1)), "needs a chance from 0 to 1. Correct it.", rows)
-    return values[column.codes[rows]]
+    return values[column.codes_in(rows)]
 
 
 def _yes(table: Table, column: Column, rows: Mask, positive: str | None) -> Mask:

@@ -15,10 +15,11 @@ from pydantic import Field
 from app.problems import MissingColumnError, UnreadableFileError
 from app.tables.formats.reading import open_source
 from app.tables.options import ColumnName, FileOptions, refuse_unused
+from app.tables.parsing.ids import MAX_ID_LENGTH, read_ids
 from app.tables.parsing.scores import score_levels
-from app.tables.readers.matrices import Grid, Header
+from app.tables.readers.matrices import Header, read_matrix
 from app.tables.readers.usual_columns import CONCEPT_NAMES, EXERCISE_NAMES, usual
-from app.tables.table import MAX_ID_LENGTH, Mask, Table
+from app.tables.table import Mask, Table
 from app.tables.wanted import Wanted
 
 Pairs = list[tuple[str, str]]
@@ -59,10 +60,10 @@ class QMatrixFile:
             if options.concept:
                 raise
             try:
-                grid = Grid.read(source, "exercise", exercise, header=options.header, binary=True)
+                matrix, _ = read_matrix(source, "exercise", exercise, header=options.header, binary=True)
             except MissingColumnError:
                 raise missing from None
-            pairs, ignored = _matrix_pairs(grid.table, missing)
+            pairs, ignored = _matrix_pairs(matrix, missing)
         if not pairs:
             raise UnreadableFileError("No exercise has a concept, so there is nothing to store.")
         return cls(pairs, ignored)
@@ -80,7 +81,7 @@ def listed_pairs(table: Table, rows: Mask, separator: str | None = None) -> Pair
     names = lists.values.unique().sort()
     indexes = pa.ListArray.from_arrays(lists.offsets, pc.index_in(lists.values, names))
     tagged = rows & column.rows_where(np.diff(lists.offsets) > 0)
-    found = indexes.take(column.codes[tagged])
+    found = indexes.take(column.codes_in(tagged))
     row, concept, spellings = pc.list_parent_indices(found).to_numpy(), found.flatten().to_numpy(), names.to_pylist()
     commonest = _commonest_spellings(spellings, np.bincount(concept, minlength=len(spellings)))
     return _pairs(table, tagged, row, commonest[concept], spellings)
@@ -99,7 +100,7 @@ def _pairs(
     table: Table, tagged: Mask, row: NDArray[np.integer], concept: NDArray[np.integer], names: list[str]
 ) -> Pairs:
     """Distinct and sorted. `row` counts among the `tagged` ones, and `concept` points into the sorted `names`."""
-    exercise_ids, exercise = table.ids("exercise", tagged)
+    exercise_ids, exercise = read_ids(table, "exercise", tagged)
     keys = np.sort(exercise[row].astype(np.int64) << 32 | concept)
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return list(

@@ -12,9 +12,10 @@ from pydantic import BaseModel, Field
 from app.problems import UnreadableFileError
 from app.tables.formats.reading import open_source
 from app.tables.names import fold, named, split_names
-from app.tables.options import ColumnName, FileOptions, Names
+from app.tables.options import ColumnName, FileOptions, Names, refuse_absent
 from app.tables.parsing import features
 from app.tables.parsing.features import FeatureType
+from app.tables.parsing.ids import refuse_unfit_ids
 from app.tables.parsing.labels import class_key, classes_of, refuse_new_classes, respelled, settle_classes
 from app.tables.parsing.numbers import Decimal
 from app.tables.parsing.protected import is_protected
@@ -78,7 +79,8 @@ class RecordFile:
             roles["id"] = Role([id_column], given=id_column)
         wanted = Wanted(roles, takes=lambda name: dropped.reason(name) is None, header=header_of(options.columns))
         table = open_source(file, options, max_bytes)(wanted)
-        dropped.check(table)
+        if layout is None:
+            dropped.check(table)
         labelled = np.asarray(classes_of(table.columns["label"]).is_valid(), bool)
         if not labelled.any():
             name = table.columns["label"].name
@@ -98,7 +100,7 @@ class RecordFile:
                 features.refuse_doubtful_points(table, column)
         ids = None
         if "id" in table.columns:
-            table.refuse_unfit_ids(table.columns["id"], labelled)
+            refuse_unfit_ids(table, table.columns["id"], labelled)
             ids = table.columns["id"].texts(labelled)
         unlabelled = int((~labelled & ~table.blank_rows()).sum())
         used = [*table.columns.values(), *(column for name, column in table.others.items() if name not in ignored)]
@@ -138,7 +140,7 @@ class _Dropped:
     """Which columns go by their names alone."""
 
     def __init__(self, options: RecordOptions, layout: Layout | None) -> None:
-        self.options, self.first = options, layout is None
+        self.options = options
         self.keep = {*options.named("keep"), *map(fold, layout.features if layout else ())}
         self.known: dict[str, Reason] = dict.fromkeys(options.named("exclude"), "excluded")
         self.known |= {fold(name): reason for name, reason in layout.ignored.items()} if layout else {}
@@ -149,12 +151,8 @@ class _Dropped:
         )
 
     def check(self, table: Table) -> None:
-        if not self.first:
-            return
-        present = {fold(name) for name in (*table.others, *table.ignored, *(c.name for c in table.columns.values()))}
-        for option in ("exclude", "keep", "categorical"):
-            if absent := [name for folded, name in self.options.named(option).items() if folded not in present]:
-                raise UnreadableFileError(f"`{option}` names column `{absent[0]}`, which the file lacks. Correct it.")
+        present = [*table.ignored, *(column.name for column in table.all_columns)]
+        refuse_absent(self.options, ("exclude", "keep", "categorical"), present)
         for option, column in table.columns.items():
             if self.reason(column.name) == "protected":
                 raise UnreadableFileError(
@@ -184,12 +182,11 @@ def _first_layout(
     if not types:
         raise UnreadableFileError("No column is left to predict from. Add features, or name columns in `keep=`.")
     comma = options.decimal == "comma" or any(map(features.has_decimal_comma, _numeric(table, types)))
-    id_column = table.columns["id"].name if "id" in table.columns else None
     return Layout(
         label=table.columns["label"].name,
         positive=positive,
         classes=found,
-        id=id_column,
+        id=table.columns["id"].name if "id" in table.columns else None,
         features=types,
         ignored=ignored,
         decimal_comma=comma,

@@ -13,6 +13,7 @@ LEARNER_NAMES = (
     "student",
     "pupil",
 )
+ID_NAMES = (*LEARNER_NAMES, "id")
 EXERCISE_NAMES = ("exercise_id", "item_id", "problem_id", "question_id", "exer_id", "exercise", "item", "question")
 CORRECT_NAMES = ("correct", "is_correct", "answered_correctly", "score")
 TIME_NAMES = ("timestamp", "answered_at", "submitted_at", "start_time", "datetime")

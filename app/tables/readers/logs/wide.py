@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,13 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.problems import UnreadableFileError
-from app.tables.names import fold, listed
+from app.tables.formats.reading import Source
+from app.tables.names import fold, listed, named
+from app.tables.options import refuse_absent, refuse_unused
+from app.tables.parsing import maxima
+from app.tables.parsing.ids import read_ids
 from app.tables.parsing.numbers import Decimal
 from app.tables.parsing.protected import is_protected, words
 from app.tables.parsing.scores import read_scores, score_levels
-from app.tables.table import Codes, Column, Mask, Table
+from app.tables.readers.logs.options import ResponseOptions
+from app.tables.readers.matrices import read_matrix
+from app.tables.readers.usual_columns import ID_NAMES, usual
+from app.tables.table import Codes, Column, Table
+from app.tables.wanted import Role
 
 SCORE_COLUMN = "score"
+OWN_OPTIONS = ("exclude", "keep")
 
 # The last word of a name that describes a learner or sums up their row.
 _NOT_EXERCISES = """
@@ -31,7 +41,7 @@ _NOT_LEARNERS = (
 
 
 @dataclass(frozen=True)
-class Matrix:
+class WideMatrix:
     """The scores, at a byte or two for each cell."""
 
     table: Table  # the columns that describe a row
@@ -40,11 +50,31 @@ class Matrix:
     cells: Codes  # (rows, exercises), pointing into `levels`
 
     @classmethod
-    def of(
-        cls, table: Table, *, exclude: Collection[str], keep: Collection[str], pass_mark: float | None, decimal: Decimal
+    def read(
+        cls, source: Source, given: ResponseOptions, options: ResponseOptions, time: Role, *, appending: bool
     ) -> Self:
-        """`exclude` and `keep` hold folded names."""
-        columns = _exercises(table, exclude, keep, decimal)
+        """`options` are those that were given, over those that are remembered."""
+        refuse_unused(given, ("exercise", "correct", "concept"), "a matrix, whose columns are its exercises")
+        ids = usual(ID_NAMES, given.learner, options.learner)
+        pass_mark = options.pass_mark if given.pass_mark is not None or options.correct == SCORE_COLUMN else None
+        exclude, keep = named(options.exclude), named(options.keep)
+        beside = {"time": time.without([*exclude, *keep]), maxima.ROLE: maxima.MAXIMUM.without([*exclude, *keep])}
+        unused = partial(_is_dropped, exclude=exclude, keep=keep)
+        table, numbered = read_matrix(
+            source, "learner", ids, header=given.header, binary=pass_mark is None, beside=beside, unused=unused
+        )
+        if numbered and appending:
+            raise UnreadableFileError(
+                "The matrix has no column of learner ids, so its rows would be taken for the dataset's earlier "
+                "learners. Add a column `learner_id`, or use a new dataset."
+            )
+        refuse_absent(given, OWN_OPTIONS, (column.name for column in table.all_columns))
+        if maxima.has_marks(table.others):  # beside a learner's total, the maximum is the whole test's
+            table = maxima.set_aside(table)
+        return cls._of(table, _exercises(table, exclude, keep, given.decimal), pass_mark, given.decimal)
+
+    @classmethod
+    def _of(cls, table: Table, columns: list[Column], pass_mark: float | None, decimal: Decimal) -> Self:
         learner = table.columns["learner"]
         summing = pc.match_substring_regex(learner.levels, _NOT_LEARNERS, ignore_case=True)
         table.refuse(learner, summing, "names a row of totals or maximum marks, not a learner. Remove the row.")
@@ -54,10 +84,10 @@ class Matrix:
         )
         for column in columns:
             try:
-                read_scores(table, column, column.rows_where(~column.missing_levels()), pass_mark, decimal)
+                read_scores(table, column, column.given_rows(), pass_mark, decimal)
             except UnreadableFileError as error:
                 raise UnreadableFileError(f"{error} If it is not an exercise, name it in `exclude=`.") from None
-        texts = [pc.if_else(_answers(column), column.marked(), "") for column in columns]
+        texts = [pc.if_else(column.levels_in(column.given_rows()), column.marked(), "") for column in columns]
         encoded = pa.concat_arrays([pa.array([""]), *texts]).dictionary_encode()
         recoded = np.split(encoded.indices.to_numpy()[1:], np.cumsum([len(some) for some in texts[:-1]], dtype=int))
         cells = np.empty((len(learner.codes), len(columns)), np.min_scalar_type(-len(encoded.dictionary)))
@@ -67,13 +97,12 @@ class Matrix:
 
     def unanswered(self) -> int:
         """An empty row is nobody's, so it does not count."""
-        learner = self.table.columns["learner"]
-        return int(np.count_nonzero(self.cells[learner.rows_where(pc.not_equal(learner.levels, ""))] == 0))
+        return int(np.count_nonzero(self.cells[~self.table.columns["learner"].empty_rows()] == 0))
 
     def as_long(self) -> Table:
         """A log of one row for each answer. It is in the order of the learners' ids, in which it will be stored."""
         answering = np.asarray(self.cells.any(1))
-        learner_ids, learner = self.table.ids("learner", answering)
+        learner_ids, learner = read_ids(self.table, "learner", answering)
         order = learner.argsort(kind="stable")
         rows = np.flatnonzero(answering)[order]
         answered = self.cells[rows] > 0
@@ -100,7 +129,7 @@ class Matrix:
         )
 
 
-def is_dropped(name: str, exclude: Collection[str], keep: Collection[str]) -> bool:
+def _is_dropped(name: str, exclude: Collection[str], keep: Collection[str]) -> bool:
     """Whether its name alone shows that a column is no exercise."""
     if fold(name) in exclude or fold(name) in keep:
         return fold(name) in exclude
@@ -112,7 +141,7 @@ def _exercises(table: Table, exclude: Collection[str], keep: Collection[str], de
     columns = [
         column
         for name, column in table.others.items()
-        if not is_dropped(name, exclude, keep) and (fold(name) in keep or _holds_scores(table, column, decimal))
+        if not _is_dropped(name, exclude, keep) and (fold(name) in keep or _holds_scores(table, column, decimal))
     ]
     if not columns:
         raise UnreadableFileError("No column holds scores. Give 1 or 0 in each cell, or name exercises in `keep=`.")
@@ -125,16 +154,12 @@ def _exercises(table: Table, exclude: Collection[str], keep: Collection[str], de
     return columns
 
 
-def _answers(column: Column) -> Mask:
-    return column.levels_in(column.rows_where(~column.missing_levels()))
-
-
 def _holds_scores(table: Table, column: Column, decimal: Decimal) -> bool:
     """A numbered column with a 0 or a 1 in it is an exercise, even if most of its cells say `absent`."""
     numbers, is_word = score_levels(table, column, decimal)
     if _has_digit(column.name) and column.rows_where(~is_word & np.isin(numbers, (0, 1))).any():
         return True
-    return bool(2 * column.rows_where(~np.isnan(numbers)).sum() >= column.rows_where(~column.missing_levels()).sum())
+    return bool(2 * column.rows_where(~np.isnan(numbers)).sum() >= column.given_rows().sum())
 
 
 def _has_digit(name: str) -> bool:
