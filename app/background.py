@@ -1,6 +1,5 @@
-"""Work that runs beside the serving of requests, and how long-lived processes keep out of its way."""
+"""Work that runs beside the serving of requests."""
 
-import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -24,9 +23,3 @@ def in_background(
 def give_way() -> None:
     """Lowers this thread's priority, and that of those that it starts, so that the server's requests come first."""
     os.nice(10)
-
-
-def settle() -> None:
-    """For once the imports are done. Or the collector walks their objects, and a long list's, again and again."""
-    gc.freeze()
-    gc.set_threshold(10_000)

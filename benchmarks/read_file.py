@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from app.background import settle
 from app.tables.readers.attributes import AttributeFile, AttributeOptions
 from app.tables.readers.bank import BankFile, BankOptions
 from app.tables.readers.logs.options import ResponseOptions
@@ -50,7 +49,6 @@ def main(reader: str, path: str, reads: str) -> None:
         return time.perf_counter() - began
 
     READERS["log"](io.BytesIO(b"learner_id,exercise_id,correct\nu,e,1\n"))  # Arrow loads some parts at first use
-    settle()
     idle, first = resident("VmRSS"), timed()
     peak, count = resident("VmHWM"), int(reads)
     seconds = first + sum(timed() for _ in range(count - 1))

@@ -2,28 +2,19 @@
 
 import logging
 import threading
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Self
 
-from sqlalchemy import Connection, RowMapping, func, select, update
-from sqlalchemy.exc import SQLAlchemyError
-
 from app.background import in_background
 from app.clock import now
-from app.storage.database import Database
-from app.storage.schema import ACTIVE, jobs
+from app.storage import queries
+from app.storage.database import Connection, Database, Row
+from app.storage.faults import UNREACHABLE
 
 HEARTBEAT_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
-
-
-def queued_jobs(database: Database) -> Sequence[int]:
-    """Those that can be claimed, the oldest first."""
-    with database.read() as connection:
-        return connection.scalars(select(jobs.c.id).where(ACTIVE, jobs.c.status == "queued").order_by(jobs.c.id)).all()
 
 
 class LeaseLostError(Exception):
@@ -31,7 +22,7 @@ class LeaseLostError(Exception):
 
 
 class Lease:
-    def __init__(self, database: Database, job: RowMapping, length: timedelta) -> None:
+    def __init__(self, database: Database, job: Row, length: timedelta) -> None:
         self.database, self.job, self._length = database, job, length
         self._state: dict[str, object] = {}
         self._lost = False
@@ -39,14 +30,8 @@ class Lease:
     @classmethod
     def claim(cls, database: Database, job_id: int, length: timedelta) -> Self | None:
         """None unless the job is queued, as when its message arrives twice."""
-        claim = (
-            update(jobs)
-            .where(jobs.c.id == job_id, jobs.c.status == "queued")
-            .values(status="running", attempt=jobs.c.attempt + 1, due_at=now() + length)
-            .values(started_at=func.coalesce(jobs.c.started_at, now()))
-        )
         with database.write() as connection:
-            job = connection.execute(claim.returning(jobs)).mappings().first()
+            job = queries.jobs.claim(connection, job_id, now() + length)
         return None if job is None else cls(database, job, length)
 
     def report(self, step: str, progress: float) -> None:
@@ -57,10 +42,9 @@ class Lease:
 
     def update(self, connection: Connection, **values: object) -> None:
         """Changes the job and renews the lease. If the hold is lost it raises, which undoes the transaction."""
-        held = update(jobs).where(
-            jobs.c.id == self.job["id"], jobs.c.attempt == self.job["attempt"], jobs.c.status == "running"
-        )
-        if not connection.execute(held.values({"due_at": now() + self._length, **self._state, **values})).rowcount:
+        if not queries.jobs.change_held(
+            connection, self.job, {"due_at": now() + self._length, **self._state, **values}
+        ):
             self._lost = True
             raise LeaseLostError
 
@@ -79,7 +63,7 @@ class Lease:
                     self.write()
                 except LeaseLostError:
                     return
-                except SQLAlchemyError as error:
+                except UNREACHABLE as error:
                     logger.warning("Job %d missed a heartbeat: %s", self.job["id"], error)
 
         return in_background(beat, stop, "heartbeat")

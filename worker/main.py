@@ -3,24 +3,25 @@
 import logging
 import os
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
 
 import torch
 from celery import signals
-from sqlalchemy.exc import SQLAlchemyError
 
-from app.background import settle
 from app.core.devices import choose_device
-from app.services.training import workers
 from app.services.training.queue import RUN_JOB, Queue, make_celery
 from app.services.training.reconciler import ANNOUNCE_AGAIN
 from app.settings import Settings
+from app.storage import queries
 from app.storage.database import Database
+from app.storage.faults import UNREACHABLE
 from app.storage.migrate import migrate
-from worker.lease import queued_jobs
 from worker.runner import run_job
+
+REPORT_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,6 @@ def work(settings: Settings, *, supervised: bool) -> None:
     torch.set_flush_denormal(True)  # posteriors underflow in their tails, and denormal arithmetic is slow
     database, celery, stopping = Database(settings), make_celery(settings, timeout=None), threading.Event()
     migrate(database)
-    settle()
 
     @celery.task(name=RUN_JOB)
     def run(job_id: int) -> None:
@@ -54,19 +54,19 @@ def work(settings: Settings, *, supervised: bool) -> None:
 def _report(database: Database, stopping: threading.Event) -> None:
     while True:
         alive = not stopping.is_set()
-        with suppress(SQLAlchemyError), database.write() as connection:
-            workers.report(connection, alive=alive)
+        with suppress(*UNREACHABLE), database.write() as connection:
+            queries.jobs.report_worker(connection, socket.gethostname(), os.getpid(), alive=alive)
         if not alive:
             return
-        stopping.wait(workers.REPORT_SECONDS)
+        stopping.wait(REPORT_SECONDS)
 
 
 def _restock(database: Database, queue: Queue, stopping: threading.Event) -> None:
     """An embedded broker is a file, which no server fills if this worker has another home or machine."""
     while True:
         queue.probe()
-        with suppress(SQLAlchemyError):
-            queue.restock(queued_jobs(database))
+        with suppress(*UNREACHABLE), database.read() as connection:
+            queue.restock(queries.jobs.active(connection, status="queued"))
         if stopping.wait(ANNOUNCE_AGAIN.total_seconds()):
             return
 

@@ -6,19 +6,14 @@ from contextlib import suppress
 from datetime import timedelta
 
 import torch
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from app.clock import now
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError, StorageFullError
-from app.services.auth.principal import caller
-from app.services.training import jobs
 from app.storage.database import Database
-from app.storage.faults import write_fault
+from app.storage.faults import UNREACHABLE, write_fault
 from worker.lease import Lease, LeaseLostError
-from worker.steps import Steps
-
-DATABASE_LOST = (OperationalError, InterfaceError, InternalError)
+from worker.steps import JobRun
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +34,9 @@ def run_job(
     if stopping.is_set() or (lease := Lease.claim(database, job_id, timedelta(seconds=lease_seconds))) is None:
         return
     logger.info("Job %d started", job_id)
-    caller.set(jobs.caller_of(lease.job))
     with lease.beating(), suppress(LeaseLostError):
         try:
-            Steps(lease, device, check).run()
+            JobRun(lease, check).run(device)
             logger.info("Job %d succeeded", job_id)
         except StoppingError:
             lease.write(status="queued", due_at=now())
@@ -52,7 +46,7 @@ def run_job(
         except Exception as error:
             if isinstance(fault := write_fault(error), StorageFullError):
                 _fail(lease, fault)
-            elif isinstance(error, DATABASE_LOST):
+            elif isinstance(error, UNREACHABLE):
                 logger.exception("Job %d lost the database, and will be queued again when its lease ends", job_id)
             else:
                 _fail(lease, error)
@@ -63,7 +57,7 @@ def _fail(lease: Lease, error: Exception) -> None:
     logger.error("Job %d failed: %s", lease.job["id"], _explain(error), exc_info=not expected)
     try:
         lease.write(status="failed", error=_explain(error), finished_at=now())
-    except DATABASE_LOST:
+    except UNREACHABLE:
         logger.warning(
             "That could not be recorded, so job %d will be queued again when its lease ends", lease.job["id"]
         )

@@ -1,118 +1,93 @@
 """A job's steps. Each is stored as it ends, together with the job's result, so a second attempt repeats none."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from sqlalchemy import Connection, RowMapping
 
 from app.clock import now
 from app.core.progress import Progress
-from app.services.datasets import catalogue
-from app.services.kinds import TRAINERS
+from app.services.datasets.catalogue import find_dataset
+from app.services.fields import KindName
+from app.services.kinds import KINDS
 from app.services.registry import models
 from app.services.registry.models import Draft, Lineage
-from app.services.training import jobs, pseudo_groups
-from app.services.training.requests import (
-    REQUESTS,
-    FairOptions,
-    FairTrain,
-    GroupInference,
-    GroupOptions,
-    Pipeline,
-    Pretrain,
-)
-from app.services.training.trainer import Groups, Trainer
+from app.services.training import jobs
+from app.services.training.pipeline import Step, run_steps
+from app.services.training.requests import REQUESTS, PipelineOptions
+from app.services.training.trainer import Groups
+from app.storage import queries
+from app.storage.database import Connection
 from worker.lease import Lease
 
 LOADING = 0.1  # of a job's progress
+IN_A_PIPELINE = {"pretrain": (LOADING, 0.6), "group-inference": (0.6, 0.7), "fair-train": (0.7, 1.0)}
 
 
-class Steps:
+class JobRun:
     """Runs one claimed job to its end. `check` is called often, and stops the job by raising."""
 
-    def __init__(self, lease: Lease, device: torch.device, check: Callable[[], None]) -> None:
-        self.lease, self.job, self.database, self.check = lease, lease.job, lease.database, check
-        self.request = REQUESTS.validate_python(self.job["request"])
+    def __init__(self, lease: Lease, check: Callable[[], None]) -> None:
+        self.lease, self.job, self.check = lease, lease.job, check
+        self.principal, self.request = jobs.principal_of(self.job), dict(REQUESTS.validate_python(self.job["request"]))
         self.result: dict[str, int] = dict(self.job["result"] or {})
+        self.is_pipeline = self.request["kind"] not in IN_A_PIPELINE
+        self.live_version: int | None = None
+
+    def run(self, device: torch.device) -> None:
         self._progress("loading", 0, 0)(0)
-        self.trainer = self._load(device)
+        options = PipelineOptions(
+            **{name: self.request[name] for name in self.request.keys() & PipelineOptions.model_fields}
+        )
+        with self.lease.database.read() as connection:
+            kind = find_dataset(connection, self.principal, self.job["dataset"])["kind"]
+            made = self._made(connection, kind)
+            settings = made["base"].settings if "base" in made else dict(options)
+            data = self.job["dataset_id"], self.job["dataset_sequence"]
+            trainer = KINDS[kind].trainer.load(connection, *data, settings, device)
+        for step, outcome in run_steps(trainer, options, self._start, **made):
+            last = not self.is_pipeline or step == "fair-train"
+            with self.lease.database.write() as connection:  # what the step made, and the job's record of it
+                self.result |= self._store(connection, outcome)
+                end = {"status": "succeeded", "progress": 1.0, "finished_at": now()} if last else {}
+                self.lease.update(connection, result=self.result, step=step, **end)
+            if last:
+                return
 
-    def run(self) -> None:
-        request, result = self.request, self.result
-        if isinstance(request, Pipeline):
-            if "base_version" not in result:
-                self._pretrain(request, self._progress("pretrain", LOADING, 0.6))
-            if "pseudo_groups" not in result:
-                groups = GroupInference(
-                    kind="group-inference", model=request.model, base_version=result["base_version"]
-                )
-                self._infer_groups(groups, request, self._progress("group-inference", 0.6, 0.7))
-            fair = FairTrain(kind="fair-train", model=request.model, pseudo_groups=result["pseudo_groups"])
-            self._fair_train(fair, request, self._progress("fair-train", 0.7, 1))
-        elif isinstance(request, GroupInference):
-            self._infer_groups(request, request, self._progress(request.kind, LOADING, 1))
-        elif isinstance(request, FairTrain):
-            self._fair_train(request, request, self._progress(request.kind, LOADING, 1))
-        else:
-            self._pretrain(request, self._progress(request.kind, LOADING, 1))
+    def _made(self, connection: Connection, kind: KindName) -> dict[str, Any]:
+        """What the first step that is still to run builds on, from the request or from an earlier attempt."""
+        named, model = self.request | self.result, self.job["model"]
+        if named.keys().isdisjoint(("base_version", "pseudo_groups")):
+            if (row := models.look_up(connection, self.principal, model)) is None:
+                return {}
+            models.check_kind(row, kind)
+            live = models.resolve(connection, self.principal, model)
+            self.live_version = live["version"]
+            return {"live": models.draft_of(connection, live)}
+        base, matrix = jobs.find_base(connection, self.principal, named)
+        groups = matrix and Groups(*queries.pseudo_groups.rows(connection, matrix), matrix["summary"])
+        return {"base": models.draft_of(connection, base), "groups": groups}
 
-    def _load(self, device: torch.device) -> Trainer:
-        with self.database.read() as connection, _without_collections():
-            if isinstance(self.request, GroupInference | FairTrain):
-                base = jobs.find_base(connection, self.request)
-                kind, settings = base["kind"], base["settings"]
-            else:
-                kind, settings = catalogue.find_dataset(connection, self.request.dataset)["kind"], dict(self.request)
-            return TRAINERS[kind].load(
-                connection, self.job["dataset_id"], self.job["dataset_sequence"], settings, device
+    def _store(self, connection: Connection, outcome: Draft | Groups) -> dict[str, int]:
+        """Gives the step's part of the job's result."""
+        job, named = self.job, self.request | self.result
+        if isinstance(outcome, Draft) and not outcome.fair:
+            linked_to = self.live_version if outcome.settings.get("linked") else None
+            lineage = Lineage(
+                dataset=job["dataset"], dataset_sequence=job["dataset_sequence"], job=job["id"], linked_to=linked_to
             )
+            added = models.add_version(connection, self.principal, job["model"], outcome, lineage, job["dataset_id"])
+            return {"base_version": added["version"]} if self.is_pipeline else added
+        base, _ = jobs.find_base(connection, self.principal, named)  # it may have been deleted since
+        if isinstance(outcome, Groups):
+            return {"pseudo_groups": queries.pseudo_groups.add(connection, base, job["id"], **vars(outcome))}
+        parents = {"job": job["id"], "base_version": base["version"], "pseudo_groups": named["pseudo_groups"]}
+        return models.add_version(
+            connection, self.principal, job["model"], outcome, Lineage(**base["lineage"] | parents), job["dataset_id"]
+        )
 
-    def _pretrain(self, request: Pretrain | Pipeline, progress: Progress) -> None:
-        with self.database.read() as connection:
-            live = models.look_up(connection, request.model) and models.resolve(connection, request.model)[0]
-            content = models.draft_of(connection, live) if live and live["kind"] == self.trainer.kind else None
-        draft = self.trainer.pretrain(request, progress, content)
-        lineage = Lineage(dataset=request.dataset, dataset_sequence=self.job["dataset_sequence"], job=self.job["id"])
-        if live and draft.settings.get("linked"):
-            lineage.linked_to = live["version"]
-        with self._storing("pretrain") as connection:
-            made = models.add_version(connection, request.model, draft, lineage, self.job["dataset_id"])
-            self.result.update({"base_version": made["version"]} if isinstance(request, Pipeline) else made)
-
-    def _infer_groups(self, target: GroupInference, options: GroupOptions, progress: Progress) -> None:
-        groups = self.trainer.infer_groups(self._base(target)[1], options, progress)
-        with self._storing("group-inference") as connection:
-            base = jobs.find_base(connection, target)  # it may have been deleted since
-            self.result["pseudo_groups"] = pseudo_groups.add_matrix(
-                connection, base, job_id=self.job["id"], **vars(groups)
-            )
-
-    def _fair_train(self, target: FairTrain, options: FairOptions, progress: Progress) -> None:
-        base, content = self._base(target)
-        with self.database.read() as connection:
-            matrix = pseudo_groups.find_matrix(connection, target.pseudo_groups)
-            groups = Groups(*pseudo_groups.read_rows(connection, matrix), matrix["summary"])
-        draft = self.trainer.fair_train(content, groups, options, progress)
-        parents = {"job": self.job["id"], "base_version": base["version"], "pseudo_groups": matrix["id"]}
-        lineage = Lineage(**base["lineage"] | parents)
-        with self._storing("fair-train") as connection:
-            self.result.update(models.add_version(connection, target.model, draft, lineage, self.job["dataset_id"]))
-
-    def _base(self, target: GroupInference | FairTrain) -> tuple[RowMapping, Draft]:
-        with self.database.read() as connection:
-            base = jobs.find_base(connection, target)
-            return base, models.draft_of(connection, base)
-
-    @contextmanager
-    def _storing(self, step: str) -> Iterator[Connection]:
-        """One transaction for what a step made and the job's record of it. The last step also ends the job."""
-        with self.database.write() as connection:
-            yield connection
-            last = step in (self.request.kind, "fair-train")
-            end = {"status": "succeeded", "progress": 1.0, "finished_at": now()} if last else {}
-            self.lease.update(connection, result=self.result, step=step, **end)
+    def _start(self, step: Step) -> Progress:
+        return self._progress(step, *(IN_A_PIPELINE[step] if self.is_pipeline else (LOADING, 1)))
 
     def _progress(self, step: str, start: float, end: float) -> Progress:
         def report(done: float) -> None:
@@ -120,13 +95,3 @@ class Steps:
             self.lease.report(step, start + (end - start) * done)
 
         return report
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Loading makes an object for each stored row, and no cycle. The collector would walk them again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -7,22 +7,18 @@ call never waits for company. Its batch begins after it has come, so it sees all
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
-
-from app.services.auth.principal import caller
+from app.storage.faults import UNREACHABLE
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST = 32
-DATABASE_FAULTS = (OperationalError, InterfaceError, TimeoutError)
 
 
-class Together:
+class Batcher:
     def __init__(self) -> None:
         self._waiting: dict[Hashable, list[tuple[Any, asyncio.Future[Any]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
@@ -33,15 +29,15 @@ class Together:
         work: Callable[..., Sequence[Result]],
         *shared: Hashable,
         item: object,
-        apart_by: Hashable = None,
+        lane: Hashable = None,
         in_thread: bool = True,
     ) -> Result:
         """This item's result of `work(*shared, items)`.
 
-        A batch has one value of `apart_by`, and one caller, so access is checked as it is for one item. If `work`
-        raises, it must have stored nothing: each item is then tried alone, so that none fails another.
+        A batch has one `lane`, and may have several callers. If `work` raises, it must have stored nothing: each item
+        is then tried alone, so that none fails another.
         """
-        loop, lane = asyncio.get_running_loop(), (work, shared, apart_by, in_thread, caller.get())
+        loop, lane = asyncio.get_running_loop(), (work, shared, lane, in_thread)
         if lane not in self._waiting:
             self._waiting[lane] = []
             task = loop.create_task(self._drain(lane, partial(work, *shared), in_thread))
@@ -57,9 +53,7 @@ class Together:
             while batch := waiting[:MOST]:
                 del waiting[:MOST]
                 serve = partial(_outcomes, work, [item for item, _ in batch])
-                outcomes = (
-                    await loop.run_in_executor(self._threads, copy_context().run, serve) if in_thread else serve()
-                )
+                outcomes = await loop.run_in_executor(self._threads, serve) if in_thread else serve()
                 for (_, future), outcome in zip(batch, outcomes, strict=True):
                     if not future.cancelled():
                         (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)
@@ -72,6 +66,19 @@ def _outcomes(work: Callable[[list[Item]], Sequence[Result]], items: list[Item])
         return work(items)
     except Exception as error:
         # A commit whose connection broke may have gone through.
-        if len(items) == 1 or isinstance(error, DATABASE_FAULTS):
+        if len(items) == 1 or isinstance(error, UNREACHABLE):
             return [error] * len(items)
     return [outcome for item in items for outcome in _outcomes(work, [item])]
+
+
+def in_turn(calls: list[Callable[[], object]]) -> list[object]:
+    """Work for calls that share only a thread. An error is a result, so that what the others stored is answered."""
+    results: list[object] = []
+    for call in calls:
+        try:
+            results.append(call())
+        except UNREACHABLE as error:  # the rest would each wait as long to fail
+            return results + [error] * (len(calls) - len(results))
+        except Exception as error:
+            results.append(error)
+    return results

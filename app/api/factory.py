@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from fastapi import FastAPI
-from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
@@ -16,24 +15,8 @@ from threadpoolctl import threadpool_limits
 from app.api.monitoring import Observed, make_registry
 from app.api.problems import MEDIA_TYPE, Problem, install_handlers
 from app.api.proxies import RelativeRedirects, RootPath
-from app.api.routes import (
-    contents,
-    datasets,
-    exports,
-    health,
-    jobs,
-    keys,
-    models,
-    oversight,
-    pseudo_groups,
-    releases,
-    serving,
-    sessions,
-    subjects,
-)
-from app.api.short_cut import ShortCut
+from app.api.routes import ROUTERS
 from app.api.state import State
-from app.services.serving.requests import DiagnoseRequest
 from app.services.training.reconciler import reconciling
 
 DESCRIPTION = """
@@ -45,21 +28,6 @@ Its plain twin is calibrated: use that one for cut-offs and for teachers.
 
 Press **Authorize** and enter a key. The examples run against what `fairdiag serve --demo` makes.
 """
-MODULES = (
-    serving,
-    sessions,
-    datasets,
-    jobs,
-    models,
-    contents,
-    releases,
-    exports,
-    subjects,
-    pseudo_groups,
-    keys,
-    health,
-    oversight,
-)
 
 
 def create_app(state: State) -> ASGIApp:
@@ -71,7 +39,7 @@ def create_app(state: State) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with reconciling(state.database, state.queue), closing(state.apart):
+        with reconciling(state.database, state.queue), closing(state.upload_process):
             yield
 
     app = FastAPIOffline(
@@ -89,12 +57,11 @@ def create_app(state: State) -> ASGIApp:
     app.state.fairdiag, app.state.metrics = state, make_registry(state)
     install_handlers(app)
     app.add_middleware(RelativeRedirects)
-    for module in MODULES:
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     _complete(app.openapi())
-    frequent = next(one for one in serving.router.routes if isinstance(one, APIRoute) and one.name == "diagnose")
     # Outside FastAPI's own middleware, so that it also sees the answer to an unhandled error.
-    observed = Observed(ShortCut(app, frequent, DiagnoseRequest), app.state.metrics)
+    observed = Observed(app, app.state.metrics)
     prefix = state.settings.root_path
     return RootPath(observed, prefix, ["/docs", *app.openapi()["paths"]]) if prefix else observed
 
@@ -105,5 +72,3 @@ def _complete(document: dict[str, Any]) -> None:
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
         content = operation["responses"]["default"]["content"]
         content[MEDIA_TYPE] = content.popitem()[1]
-        if scopes := [f"`{requirement['key'][0]}`" for requirement in operation.get("security", ())]:
-            operation["description"] = f"{operation.get('description', '')}\n\nScope: {' or '.join(scopes)}.".strip()

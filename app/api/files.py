@@ -16,7 +16,7 @@ from app.tables.formats.reading import GZIP, PARQUET, ZIP
 
 T = TypeVar("T")
 
-SMALL_BYTES = 1 << 20
+IN_MEMORY_BYTES = 1 << 20
 PACKING = 64
 
 
@@ -47,15 +47,15 @@ async def received(request: Request) -> AsyncIterator[IO[bytes]]:
                 )
             yield parts[0].file
         return
-    with SpooledTemporaryFile(SMALL_BYTES) as file:
+    with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
         pending = list[bytes]()
         async for chunk in request.stream():
             pending.append(chunk)
-            if sum(map(len, pending)) > SMALL_BYTES:  # a thread for each chunk would cost more than the writing
+            if sum(map(len, pending)) > IN_MEMORY_BYTES:  # a thread for each chunk would cost more than the writing
                 await to_thread.run_sync(file.writelines, pending)
                 pending.clear()
         file.writelines(pending)
-        large = file.tell() > SMALL_BYTES
+        large = file.tell() > IN_MEMORY_BYTES
         yield file
         if large:  # giving its pages back would hold up the loop
             await to_thread.run_sync(file.close)
@@ -73,7 +73,7 @@ def likely_bytes(file: IO[bytes]) -> int:
 async def with_file(request: Request, use: Callable[[IO[bytes]], T]) -> T:
     """Calls `use` on the file that was received, in a thread."""
     async with received(request) as file:
-        limiter = state_of(request).large_work if likely_bytes(file) > SMALL_BYTES else None
+        limiter = state_of(request).large_work if likely_bytes(file) > IN_MEMORY_BYTES else None
         return await to_thread.run_sync(use, file, limiter=limiter)
 
 

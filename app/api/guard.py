@@ -1,45 +1,66 @@
-"""What every keyed route does before its body is read: check the key, and bound the body."""
+"""The way in to every keyed route: its scopes, which it declares as a dependency, and the bounds on its body."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from app.api.bodies import BoundedRequest
 from app.api.state import state_of
 from app.problems import ForbiddenError, ProblemError
-from app.services.auth.principal import Scope, caller
+from app.services.auth.principal import Principal, Scope
 
 
-def needs(*scopes: Scope, **extra: Any) -> dict[str, Any]:
-    """A route's `openapi_extra`: any one of `scopes` opens it. The guard enforces what is documented here."""
-    return {"security": [{"key": [scope]} for scope in scopes], **extra}
+class Needs:
+    """A dependency that gives the request's principal, who has at least one of some scopes."""
+
+    def __init__(self, *scopes: Scope) -> None:
+        self.scopes, self.named = scopes, " or ".join(f"`{scope}`" for scope in scopes)
+
+    async def __call__(self, request: Request) -> Principal:
+        return cast(Principal, request.user)
+
+    async def admit(self, request: Request) -> None:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        principal = await state_of(request).keyring.admit(secret.strip() if scheme.lower() == "bearer" else "")
+        request.scope["user"] = principal
+        if principal.scopes.isdisjoint(self.scopes):
+            raise ForbiddenError(f"This call needs a key with scope {self.named}.")
 
 
-def scopes_of(route: APIRoute) -> list[Scope]:
-    return [requirement["key"][0] for requirement in (route.openapi_extra or {})["security"]]
-
-
-async def admit(request: Request, wanted: list[Scope]) -> None:
-    """Makes the holder of the request's key the caller, if they have any of the scopes."""
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    holder = await state_of(request).admit(secret.strip() if scheme.lower() == "bearer" else "")
-    request.scope["fairdiag.key_id"] = holder.key_id
-    if holder.scopes.isdisjoint(wanted):
-        raise ForbiddenError(f"This call needs a key with scope `{'` or `'.join(wanted)}`.")
-    caller.set(holder)
+MayDiagnose = Annotated[Principal, Depends(Needs("diagnose"))]
+MayLog = Annotated[Principal, Depends(Needs("log", "train"))]
+MayTest = Annotated[Principal, Depends(Needs("sessions"))]
+MayTrain = Annotated[Principal, Depends(Needs("train"))]
+MayMonitor = Annotated[Principal, Depends(Needs("monitor"))]
+Admin = Annotated[Principal, Depends(Needs("admin"))]
 
 
 class GuardedRoute(APIRoute):
+    """It cannot be made without a `Needs`. That admits a request before its body is read, which FastAPI does first."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.description = f"{self.description}\n\nScope: {self.needs.named}.".strip()
+        self.openapi_extra = {
+            "security": [{"key": [scope]} for scope in self.needs.scopes],
+            **(self.openapi_extra or {}),
+        }
+
+    @property
+    def needs(self) -> Needs:
+        for dependency in self.dependant.dependencies:
+            if isinstance(dependency.call, Needs):
+                return dependency.call
+        raise TypeError(f"Route {self.path} declares no scope. Give it a parameter such as `principal: MayTrain`.")
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        wanted = scopes_of(self)
-        takes_json = self.body_field is not None
+        handle, needs, takes_json = super().get_route_handler(), self.needs, self.body_field is not None
 
         async def guarded(request: Request) -> Response:
-            await admit(request, wanted)
+            await needs.admit(request)
             scope = request.scope
             if takes_json:
                 # It is JSON whatever the client calls it, and `curl -d` calls it a form. No cookie grants access.

@@ -6,16 +6,18 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
-from sqlalchemy.exc import SQLAlchemyError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.state import State
 from app.logs import request_id
-from app.services.training import jobs, workers
+from app.services.training.jobs import Status
+from app.storage import queries
+from app.storage.faults import UNREACHABLE
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
@@ -57,8 +59,9 @@ class Observed:
             self.requests.labels(method, route, status).inc()
             self.seconds.labels(method, route).observe(seconds)
             if status >= 400 or not route.startswith(("/health", "/metrics")):
+                key_id = scope["user"].key_id if "user" in scope else None
                 fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 4)}
-                logger.info("%s %s %d", method, route, status, extra=fields | {"key_id": scope.get("fairdiag.key_id")})
+                logger.info("%s %s %d", method, route, status, extra=fields | {"key_id": key_id})
 
 
 class _Gauges(Collector):
@@ -69,15 +72,18 @@ class _Gauges(Collector):
         state, up = self.state, 0
         yield GaugeMetricFamily("fairdiag_loaded_versions", "Versions in this process's memory.", len(state.versions))
         yield GaugeMetricFamily("fairdiag_broker_up", "Whether the broker answers.", state.queue.reachable)
-        with suppress(SQLAlchemyError), state.database.read() as connection:
+        with suppress(*UNREACHABLE), state.database.read() as connection:
             by_status = GaugeMetricFamily("fairdiag_jobs", "Jobs on record.", labels=["status"])
-            for status, count in jobs.count_by_status(connection).items():
-                by_status.add_metric([status], count)
+            counts = queries.jobs.count_by_status(connection)
+            for status in get_args(Status):
+                by_status.add_metric([status], counts.get(status, 0))
             yield by_status
             yield GaugeMetricFamily(
-                "fairdiag_queue_age_seconds", "The oldest queued job's age.", jobs.queue_age(connection)
+                "fairdiag_queue_age_seconds", "The oldest queued job's age.", queries.jobs.queue_age(connection)
             )
-            yield GaugeMetricFamily("fairdiag_workers", "Workers that have reported lately.", workers.count(connection))
+            yield GaugeMetricFamily(
+                "fairdiag_workers", "Workers that have reported lately.", queries.jobs.count_workers(connection)
+            )
             up = 1
         yield GaugeMetricFamily("fairdiag_database_up", "Whether the database answers.", up)
 

@@ -8,7 +8,6 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -21,7 +20,7 @@ from app.problems import (
     ProblemError,
     UnavailableError,
 )
-from app.storage.faults import write_fault
+from app.storage.faults import UNREACHABLE, write_fault
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 5
@@ -31,9 +30,7 @@ HANDLED = (
     RequestValidationError,
     HTTPException,
     ClientDisconnect,
-    exc.OperationalError,
-    exc.InternalError,
-    exc.TimeoutError,
+    *UNREACHABLE,
     OSError,
 )
 
@@ -81,10 +78,10 @@ def _as_problem(error: Exception) -> ProblemError:
             return InvalidRequestError(str(error))
         case HTTPException() | ClientDisconnect():
             return InvalidRequestError("The body is malformed or was cut short. Send it again.")
-        case exc.OperationalError() | exc.TimeoutError():
+        case _ if isinstance(error, UNREACHABLE):
             logger.warning("The database failed a request: %s", error)
             return UnavailableError("The database is down or too busy. Try again shortly.")
-        case exc.InternalError() | OSError():  # the server logs only the kinds that are not HANDLED
+        case OSError():  # the server logs only the kinds that are not HANDLED
             logger.error("A request failed", exc_info=error)
     return InternalError("This is a fault in fairdiag. The server's log has the details.")
 
@@ -96,7 +93,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
         "union_tag_invalid": f"`kind` must be one of {fault.get('ctx', {}).get('expected_tags')}",
         "union_tag_not_found": "`kind` is required",
         "extra_forbidden": "this call has no such field, so leave it out",
-        "model_type": "should be a JSON object",
+        "model_attributes_type": "should be a JSON object",
         "bool_parsing": "should be true or false, or 1 or 0",
     }
     message = messages.get(fault["type"], fault["msg"].removeprefix("Value error, "))

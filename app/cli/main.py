@@ -1,6 +1,7 @@
 """The entry point, and the commands that make up a deployment."""
 
 import os
+import socket
 import sys
 from typing import Annotated
 
@@ -57,10 +58,10 @@ def worker(
     """Run training jobs, one at a time."""
     if check:
         from app.cli.deployment.store import opened_store
-        from app.services.training import workers
+        from app.storage import queries
 
         with opened_store() as connection:
-            alive = workers.count(connection, on_this_host=True)
+            alive = queries.jobs.count_workers(connection, host=socket.gethostname())
         typer.echo(f"Workers alive on this host: {alive}")
         raise typer.Exit(0 if alive else 1)
     from app.startup import WORKER_COMMAND

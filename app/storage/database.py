@@ -1,5 +1,6 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+import sqlalchemy
+from sqlalchemy import URL, Engine, Executable, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 
@@ -16,6 +18,8 @@ from app.problems import UnavailableError
 from app.settings import Settings, SetupError
 
 T = TypeVar("T")
+Connection = sqlalchemy.Connection
+Row = sqlalchemy.RowMapping
 
 BUSY_SECONDS = 60
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
@@ -26,6 +30,7 @@ SQLITE_PRAGMAS = (
     "secure_delete = ON",
     "journal_size_limit = 67108864",
 )
+LEAST_FREE_BYTES = 1 << 20
 MAX_PARAMETERS = 10_000
 
 
@@ -61,6 +66,13 @@ class Database:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def is_full(self) -> bool:
+        """Only the embedded store's disk can be seen from here."""
+        return self.embedded and shutil.disk_usage(self.engine.url.database or ".").free < LEAST_FREE_BYTES
 
     def scrub(self) -> None:
         """Leaves no deleted bytes in the embedded store's files. `secure_delete` alone misses some in index pages."""
@@ -115,6 +127,10 @@ def _prepare_postgresql(seconds: float, connection: Any, _: object) -> None:
     """A process that freezes in a transaction must not keep its locks for ever."""
     connection.execute(f"SET idle_in_transaction_session_timeout = {int(seconds * 1000)}")
     connection.commit()
+
+
+def first_row(connection: Connection, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Row | None:
+    return connection.execute(statement, parameters).mappings().first()
 
 
 def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -1,12 +1,13 @@
-"""Why a write failed, where the cause is a disk that is full or a store that is read-only."""
+"""The database's faults, and why a write failed where the cause is a full disk or a store that is read-only."""
 
 import errno
 import sqlite3
 
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError, StatementError, TimeoutError
 
 from app.problems import ProblemError, StorageFullError, UnavailableError
 
+UNREACHABLE = (OperationalError, InterfaceError, InternalError, TimeoutError)
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # SQLite reports a quota, and a full disk under its shared-memory file, as plain failures to write.
 SQLITE_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
@@ -28,3 +29,10 @@ def write_fault(error: BaseException) -> ProblemError | None:
         if code in (sqlite3.SQLITE_READONLY, POSTGRESQL_READ_ONLY):
             return UnavailableError(READ_ONLY)
     return None
+
+
+def without_parameters(error: Exception) -> Exception:
+    """So that it can be pickled, which a blob among a statement's parameters cannot."""
+    if isinstance(error, StatementError):
+        error.params = None
+    return error

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, RowMapping, Select, func, select
+from sqlalchemy import Select, func, select
+
+from app.storage.database import Connection, Row
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 MAX_ID = 2**31 - 1
 
@@ -20,6 +23,10 @@ class Paging(BaseModel):
     limit: int = Field(100, ge=1, le=10_000, description="The most items to give.")
     offset: int = Field(0, ge=0, le=MAX_ID, description="How many items to pass over.")
 
+    def filters(self) -> dict[str, Any]:
+        """The fields of a subclass that were given."""
+        return self.model_dump(exclude={"limit", "offset"}, exclude_none=True)
+
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
@@ -29,16 +36,16 @@ class Page(Generic[T]):
     total: int
     next_offset: int | None
 
+    def map(self, view: Callable[[T], U]) -> "Page[U]":
+        return Page([view(item) for item in self.items], self.total, self.next_offset)
+
 
 def page_of(items: list[T], total: int, paging: Paging) -> Page[T]:
     end = paging.offset + paging.limit
     return Page(items, total, end if end < total else None)
 
 
-def fetch_page(
-    connection: Connection, query: Select[*tuple[Any, ...]], paging: Paging, view: Callable[[RowMapping], T]
-) -> Page[T]:
-    """One page of an ordered query's rows, each through `view`."""
+def fetch_page(connection: Connection, query: Select[*tuple[Any, ...]], paging: Paging) -> Page[Row]:
+    """One page of an ordered query's rows."""
     total = connection.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
-    rows = connection.execute(query.limit(paging.limit).offset(paging.offset)).mappings().all()
-    return page_of([view(row) for row in rows], total, paging)
+    return page_of(list(connection.execute(query.limit(paging.limit).offset(paging.offset)).mappings()), total, paging)

@@ -227,7 +227,6 @@ jobs = _entity(
     Column("finished_at", Moment),
     Column("limits", JSON(none_as_null=True)),  # the `datasets` and `models` of the key that submitted it
 )
-ACTIVE = jobs.c.status.in_(("queued", "running"))
 
 idempotent_calls = Table(
     "idempotent_calls",

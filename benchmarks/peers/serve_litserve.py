@@ -9,8 +9,8 @@ os.environ["LIT_SERVER_API_KEY"] = sys.argv[3]
 import litserve
 import torch
 
+from app.services.kinds import load
 from app.services.registry.bundles import read_bundle
-from app.services.registry.loaded import Loaded
 from app.services.serving.diagnoses import diagnose_each
 from app.services.serving.requests import DiagnoseRequest
 
@@ -21,7 +21,7 @@ class Diagnosing(litserve.LitAPI):
     def setup(self, device):
         torch.set_num_threads(1)
         with Path(sys.argv[1]).open("rb") as file:
-            self.loaded = Loaded.of(read_bundle(file), "bundle")
+            self.loaded = load(read_bundle(file), "bundle")
 
     def predict(self, request):
         learners = [DiagnoseRequest.model_validate(one) for one in (request if BATCHED else [request])]

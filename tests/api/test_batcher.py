@@ -8,34 +8,28 @@ from functools import partial
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from app.api.answering import _each
-from app.api.batcher import MOST, Together
-from app.services.auth.principal import Caller, caller
+from app.api.batcher import MOST, Batcher, in_turn
 from tests.support.service import as_csv, problem, unique
 
 
-def gathered(work, items, names=("one",), **options):
-    async def call(together, item, name):
-        caller.set(Caller(name))
-        return await together.run(work, item=item, **options)
-
+def gathered(work, items, lanes=("one",), **options):
     async def calls():
-        together = Together()
-        each = (call(together, item, names[at % len(names)]) for at, item in enumerate(items))
+        batcher = Batcher()
+        each = (batcher.run(work, item=item, lane=lanes[at % len(lanes)], **options) for at, item in enumerate(items))
         return await asyncio.gather(*each, return_exceptions=True)
 
     return asyncio.run(calls())
 
 
 @pytest.mark.parametrize("in_thread", [False, True])
-def test_a_batch_is_bounded_and_has_one_caller(in_thread):
+def test_a_batch_is_bounded_and_has_one_lane(in_thread):
     found = gathered(
-        lambda items: [(item, caller.get().name, len(items)) for item in items],
+        lambda items: [(item, {one % 2 for one in items}, len(items)) for item in items],
         range(2 * MOST + 6),
-        names=("even", "odd"),
+        lanes=("even", "odd"),
         in_thread=in_thread,
     )
-    assert found == [(n, "odd" if n % 2 else "even", MOST if n < 2 * MOST else 3) for n in range(2 * MOST + 6)]
+    assert found == [(n, {n % 2}, MOST if n < 2 * MOST else 3) for n in range(2 * MOST + 6)]
 
 
 def test_a_fault_fails_only_its_own_call():
@@ -60,13 +54,14 @@ def test_a_batch_whose_commit_may_have_gone_through_is_not_repeated():
 def test_calls_that_commit_in_turn_are_stored_once_and_answered_whatever_follows(fault, stored):
     committed = []
 
-    def start(_database, _loaded, item):
+    def start(item):
         if item == 1:
             raise fault
         committed.append(item)
         return item
 
-    assert gathered(partial(_each, start, None, None), range(3)) == [n if n in stored else fault for n in range(3)]
+    calls = [partial(start, n) for n in range(3)]
+    assert gathered(in_turn, calls) == [n if n in stored else fault for n in range(3)]
     assert committed == stored
 
 

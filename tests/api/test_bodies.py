@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import TypeAdapter
 
 from app.api.bodies import LARGE_BYTES, MAX_BRACKETS, MAX_FIELDS
-from app.api.factory import MODULES
+from app.api.routes import ROUTERS
 from tests.support.service import problem
 
 
@@ -24,7 +24,7 @@ def lists_in(schema, owner="", field=""):
 
 
 def test_every_list_in_every_body_has_a_limit_and_stops_at_its_first_bad_item():
-    fields = [route.body_field for module in MODULES for route in module.router.routes if route.body_field]
+    fields = [route.body_field for router in ROUTERS for route in router.routes if route.body_field]
     lists = [one for field in fields for one in lists_in(TypeAdapter(field.field_info.annotation).core_schema)]
     assert {"Learner.responses", "Pipeline.without"} <= {name for name, _ in lists}
     assert {name for name, schema in lists if not (schema.get("fail_fast") and "max_length" in schema)} == set()

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from app.services.auth.principal import Principal
 from app.services.datasets import catalogue, removal, uploads
 from app.services.privacy import erasure
 from app.services.responses import logs
@@ -17,17 +18,20 @@ from tests.support.service import as_csv
 NOON, LATER, MIDNIGHT, DATE = "2026-09-01T12:00:00Z", "2026-09-01T12:05:00Z", "2026-09-01T00:00:00Z", "2026-09-01"
 
 
+ME = Principal.operator("test")
+
+
 def add(database, *files, **options):
     """Each file's (`replaced`, `duplicates`). Several share a transaction."""
     texts = (as_csv(rows, "learner_id,exercise_id,score,timestamp").encode() for rows in files)
-    sent = [uploads.Upload("d", io.BytesIO(text), ResponseQuery(pass_mark=2, **options), 10**8) for text in texts]
+    sent = [uploads.Upload(ME, "d", io.BytesIO(text), ResponseQuery(pass_mark=2, **options), 10**8) for text in texts]
     return [(receipt.replaced, receipt.duplicates) for receipt in add_responses(database, sent)]
 
 
 def stored(database, sequence=10**6):
     """The count of rows, and the log as training reads it."""
     with database.read() as connection:
-        dataset = catalogue.find_dataset(connection, "d")
+        dataset = catalogue.find_dataset(connection, ME, "d")
         log = logs.read_log(connection, dataset["id"], sequence)
     found = zip(log.attempts.learner, log.attempts.exercise, log.attempts.correct, strict=True)
     return dataset["rows"], [(log.learner_ids[u], log.exercise_ids[e], bool(correct)) for u, e, correct in found]
@@ -66,10 +70,10 @@ def test_any_run_of_uploads_and_removals_leaves_what_the_rule_says(database, mon
     cells = ("abc", "xy", (0, 2, 3), (NOON, NOON, LATER, MIDNIGHT, DATE, ""))
     for _ in range(60):
         if (action := draw.random()) < 0.25 and len(files) > 1:
-            removal.take_back(database, "d", number := draw.choice([*files]))
+            removal.take_back(database, ME, "d", number := draw.choice([*files]))
             del files[number]
         elif action < 0.35 and files:
-            erasure.erase(database, "d", [gone := draw.choice("abc")])
+            erasure.erase(database, ME, "d", [gone := draw.choice("abc")])
             files = {number: [row for row in rows if row[0] != gone] for number, rows in files.items()}
         else:
             batch = [
@@ -87,7 +91,7 @@ def test_a_job_sees_the_scores_of_its_time_and_a_duplicate_outlives_its_original
     assert [add(database, [("a", "x", score, NOON)]) for score in (0, 0, 3)] == [[(0, 0)], [(0, 1)], [(1, 0)]]
     assert [stored(database, sequence)[1] for sequence in (2, 3)] == [[("a", "x", False)], [("a", "x", True)]]
     for number in (3, 1):
-        removal.take_back(database, "d", number)
+        removal.take_back(database, ME, "d", number)
         assert stored(database) == (1, [("a", "x", False)])
 
 
@@ -95,21 +99,21 @@ def test_a_job_sees_the_scores_of_its_time_and_a_duplicate_outlives_its_original
     ("meanwhile", "counts", "rows"),
     [
         (lambda database: add(database, [("b", "x", 0, NOON), ("c", "x", 0, NOON)]), (1, 1), 3),
-        (lambda database: removal.take_back(database, "d", 1), (0, 0), 2),
-        (lambda database: erasure.erase(database, "d", ["a"]), (0, 0), 1),
+        (lambda database: removal.take_back(database, ME, "d", 1), (0, 0), 2),
+        (lambda database: erasure.erase(database, ME, "d", ["a"]), (0, 0), 1),
     ],
     ids=["an upload", "taking back", "an erasure"],
 )
 def test_a_large_upload_counts_what_changed_before_it_took_the_lock(database, monkeypatch, meanwhile, counts, rows):
     def count_and_be_overtaken(*arguments):
         monkeypatch.undo()
-        found = Recount.counts(*arguments)
+        found = Recount.__call__(*arguments)
         meanwhile(database)
         return found
 
     add(database, [("a", "x", 0, NOON)])
     monkeypatch.setattr(uploads, "SMALL_ROWS", 0)
-    monkeypatch.setattr(Recount, "counts", count_and_be_overtaken)
+    monkeypatch.setattr(Recount, "__call__", count_and_be_overtaken)
     assert add(database, [("a", "x", 3, NOON), ("b", "x", 0, NOON)]) == [counts]
     count, log = stored(database)
     assert count == len(log) == rows

@@ -5,16 +5,18 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
+from app.services.auth.principal import Principal
 from app.services.datasets import catalogue, removal, uploads
 from app.services.responses import logs
 from app.services.responses.uploads import QMatrixQuery, ResponseQuery, add_responses, set_q_matrix
-from app.storage import schema
-from app.storage.queries import blobs
+from app.storage import blobs, queries, schema
 from tests.support.service import as_csv
+
+ME = Principal.operator("test")
 
 
 def add(database, text, name="d", **options):
-    upload = uploads.Upload(name, io.BytesIO(text.encode()), ResponseQuery(**options), 10**8)
+    upload = uploads.Upload(ME, name, io.BytesIO(text.encode()), ResponseQuery(**options), 10**8)
     return add_responses(database, [upload])[0]
 
 
@@ -43,7 +45,7 @@ def test_a_log_reads_back_as_it_stood(database):
     for part in (rows[:15_000], rows[15_000:], [("late", "late", 1)]):
         add(database, as_csv(part))
     with database.read() as connection:
-        log = logs.read_log(connection, catalogue.find_dataset(connection, "d")["id"], 2)
+        log = logs.read_log(connection, catalogue.find_dataset(connection, ME, "d")["id"], 2)
     found = zip(log.attempts.learner, log.attempts.exercise, log.attempts.correct, strict=True)
     assert [(log.learner_ids[u], log.exercise_ids[e], c) for u, e, c in found] == sorted(rows, key=lambda row: row[0])
     assert log.exercise_ids == sorted(log.exercise_ids)
@@ -59,19 +61,19 @@ def test_an_upload_that_dies_half_way_is_never_seen_and_is_swept(database, monke
         with pytest.raises(SystemExit):
             add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)), name)
     with database.read() as connection:
-        assert catalogue.look_up(connection, "new") is None
-        assert catalogue.describe_dataset(connection, "d").learners == 1
-    removal.sweep(database)
+        assert catalogue.look_up(connection, ME, "new") is None
+        assert queries.responses.count_learners(connection, 1) == 1
+    queries.sweeping.sweep_uploads(database)
     assert count(database, schema.response_packs) == 12_001  # they may still be alive
     with database.write() as connection:
         connection.execute(update(schema.uploads).values(touched_at=schema.now() - timedelta(hours=1)))
-    removal.sweep(database)
+    queries.sweeping.sweep_uploads(database)
     assert [count(database, table) for table in (schema.response_packs, schema.uploads, schema.datasets)] == [1, 1, 1]
 
 
 def test_a_deleted_dataset_leaves_no_row(database):
     add(database, as_csv((f"u{n}", "e", 1) for n in range(6000)))
-    removal.delete_dataset(database, "d")
+    removal.delete_dataset(database, ME, "d")
     assert not any(
         count(database, table) for table in schema.metadata.tables.values() if table is not schema.audit_events
     )
@@ -92,10 +94,12 @@ def test_columns_of_concepts_add_to_the_last_q_matrix_without_copying_it(databas
 
     def pairs(sequence):
         with database.read() as connection:
-            return catalogue.q_pairs(connection, 1, sequence)
+            return queries.datasets.q_pairs(connection, 1, sequence)
 
     tag("x", "early")
-    set_q_matrix(database, [uploads.Upload("d", io.BytesIO(b"exercise_id,concept_id\ny,set\n"), QMatrixQuery(), 99)])
+    set_q_matrix(
+        database, [uploads.Upload(ME, "d", io.BytesIO(b"exercise_id,concept_id\ny,set\n"), QMatrixQuery(), 99)]
+    )
     for exercise, concept in (("y", "ignored"), ("z", "first"), ("z", "second")):
         tag(exercise, concept)
     assert [pairs(sequence) for sequence in (1, 3, 5)] == [
@@ -104,5 +108,5 @@ def test_columns_of_concepts_add_to_the_last_q_matrix_without_copying_it(databas
         [("y", "set"), ("z", "first")],
     ]
     assert count(database, schema.q_matrices) == 1
-    removal.take_back(database, "d", 4)
+    removal.take_back(database, ME, "d", 4)
     assert pairs(5) == [("y", "set"), ("z", "second")]

@@ -8,10 +8,11 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field, create_model
 
 from app.api.files import download, with_file
-from app.api.guard import keyed_router, needs
+from app.api.guard import MayTrain, keyed_router
 from app.api.parameters import AppState, DemoName, FirstNumber, IdempotencyKey, example
 from app.problems import InvalidRequestError, NotFoundError
 from app.services.fields import Name
+from app.services.kinds import KINDS
 from app.services.registry import bundles, models
 from app.services.responses.banks import bank_draft
 from app.services.responses.exercises import ExercisePage, exercise_table, list_exercises
@@ -55,13 +56,17 @@ class ImportQuery(_BankQuery):
     summary="List a version's exercises",
     response_model=ExercisePage,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
-    openapi_extra=needs("train"),
 )
 def read_exercises(
-    request: Request, state: AppState, name: DemoName, n: FirstNumber, query: Annotated[ExerciseQuery, Query()]
+    principal: MayTrain,
+    request: Request,
+    state: AppState,
+    name: DemoName,
+    n: FirstNumber,
+    query: Annotated[ExerciseQuery, Query()],
 ) -> ExercisePage | Response:
     """Parameters, number of responses, fit, and flags for thin and suspect exercises."""
-    scorer = state.versions.get(f"{name}@{n}").responses
+    scorer = state.versions.get(principal, f"{name}@{n}").responses
     if query.format == "csv" or (query.format is None and request.headers.get("accept", "").startswith("text/csv")):
         text = b"".join(as_file([exercise_table(scorer)], "csv"))
         return Response(text, media_type="text/csv", headers=download(f"{name}-{n}-exercises.csv"))
@@ -69,40 +74,29 @@ def read_exercises(
 
 
 @router.get(
-    "/models/{name}/versions/{n}/bundle",
-    summary="Download a version",
-    response_class=Response,
-    responses={200: BINARY},
-    openapi_extra=needs("train"),
+    "/models/{name}/versions/{n}/bundle", summary="Download a version", response_class=Response, responses={200: BINARY}
 )
-def download_bundle(state: AppState, name: DemoName, n: FirstNumber) -> Response:
+def download_bundle(principal: MayTrain, state: AppState, name: DemoName, n: FirstNumber) -> Response:
     """One file, for `fairdiag predict` or another registry. It holds no learner, record or attribute."""
     with state.database.read() as connection:
-        draft = models.draft_of(connection, models.find_version(connection, name, n))
+        draft = models.draft_of(connection, models.find_version(connection, principal, name, n))
     return Response(bundles.to_bundle(draft), media_type=BUNDLE, headers=download(f"{name}-{n}.bundle"))
 
 
-@router.get(
-    "/models/{name}/versions/{n}/report",
-    summary="Read a version as a page",
-    response_class=HTMLResponse,
-    openapi_extra=needs("train"),
-)
-def read_report(state: AppState, name: DemoName, n: FirstNumber) -> HTMLResponse:
+@router.get("/models/{name}/versions/{n}/report", summary="Read a version as a page", response_class=HTMLResponse)
+def read_report(principal: MayTrain, state: AppState, name: DemoName, n: FirstNumber) -> HTMLResponse:
     """What changed, what it cost and whether to use it, with plots. The page needs nothing else, so it can be saved."""
     # matplotlib is slow to import, and most processes never need it.
     from app.reports.html import CONTENT_SECURITY_POLICY
     from app.reports.version import version_report
 
     with state.database.read() as connection:
-        version, groups = models.Version.model_validate(models.find_version(connection, name, n)), None
+        version, groups = models.Version.model_validate(models.find_version(connection, principal, name, n)), None
         with suppress(NotFoundError):
             groups = pseudo_groups.view(
-                pseudo_groups.find_matrix(connection, version.lineage.pseudo_groups or 0)
+                pseudo_groups.find_matrix(connection, principal, version.lineage.pseudo_groups or 0)
             ).model_dump()
-    exercises = (
-        exercise_table(state.versions.get(f"{name}@{n}").responses).to_pylist() if version.kind == "responses" else None
-    )
+    exercises = KINDS[version.kind].exercises(state.versions.get(principal, f"{name}@{n}"))
     page = version_report(version.model_dump(mode="json"), groups, exercises)
     return HTMLResponse(page, headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
 
@@ -111,9 +105,10 @@ def read_report(state: AppState, name: DemoName, n: FirstNumber) -> HTMLResponse
     "/models/{name}/versions",
     summary="Import a bundle or a bank as a version",
     status_code=201,
-    openapi_extra=needs("train", requestBody={"required": True, **BINARY}),
+    openapi_extra={"requestBody": {"required": True, **BINARY}},
 )
 async def import_version(
+    principal: MayTrain,
     request: Request,
     state: AppState,
     name: Annotated[Name, Path(**example("copy"))],
@@ -135,7 +130,8 @@ async def import_version(
             draft, ignored = bundles.read_bundle(file), []
         with state.changing_names() as connection:
             return Imported(
-                **bundles.import_version(connection, name, draft, query.dataset, key), ignored_columns=ignored
+                **bundles.import_version(connection, principal, name, draft, query.dataset, key),
+                ignored_columns=ignored,
             )
 
     return await with_file(request, store)

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from fastapi import Request, Response
 
 from app.api.answering import answer_with, as_json
-from app.api.guard import keyed_router, needs
+from app.api.guard import MayDiagnose, keyed_router
 from app.api.parameters import body_examples
 from app.api.state import state_of
+from app.services.auth.principal import Principal
 from app.services.records.predictions import predict_records
 from app.services.registry.loaded import Loaded
 from app.services.responses import predictions
@@ -35,22 +36,33 @@ PREDICT = body_examples(pairs={"model": "demo", "pairs": [{"learner_id": "u0017"
 
 
 def _route(path: str, summary: str, answer: type) -> Callable[[Callable[..., Any]], Any]:
-    return router.post(path, summary=summary, response_model=answer, openapi_extra=needs("diagnose"))
+    return router.post(path, summary=summary, response_model=answer)
+
+
+async def _answer(
+    request: Request, principal: Principal, body: Any, work: Callable[[Database, Loaded, Any], object]
+) -> Response:
+    return await answer_with(
+        request, principal, body.model, lambda loaded: work(state_of(request).database, loaded, body)
+    )
 
 
 @_route("/diagnose", "Diagnose a learner", diagnoses.Diagnosis)
-async def diagnose(request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE]) -> Response:
+async def diagnose(principal: MayDiagnose, request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE]) -> Response:
     """Any learner, seen in training or not. A response that was logged a moment ago counts."""
     state = state_of(request)
-    loaded, concepts = await state.version(body.model), None if body.concepts is None else tuple(body.concepts)
+    loaded, concepts = (
+        await state.version(principal, body.model),
+        None if body.concepts is None else tuple(body.concepts),
+    )
     size = len(body.responses or ()) + len(loaded.responses.concept_ids if concepts is None else concepts)
-    found = await state.together.run(
+    found = await state.batcher.run(
         diagnoses.diagnose_each,
         state.database,
         loaded,
         concepts,
         item=body,
-        apart_by=size > QUICK,
+        lane=size > QUICK,
         in_thread=size > QUICK or body.learner_id is not None,
     )
     if found is None:
@@ -59,30 +71,30 @@ async def diagnose(request: Request, body: Annotated[DiagnoseRequest, DIAGNOSE])
 
 
 @_route("/diagnose/batch", "Diagnose many learners", diagnoses.Diagnoses)
-async def diagnose_batch(request: Request, body: Annotated[BatchRequest, BATCH]) -> Response:
+async def diagnose_batch(principal: MayDiagnose, request: Request, body: Annotated[BatchRequest, BATCH]) -> Response:
     """In the order asked. An unknown learner gets an `error` in their place, and fails no one else."""
-    return await answer_with(request, body, diagnoses.diagnose_batch)
+    return await _answer(request, principal, body, diagnoses.diagnose_batch)
 
 
 @_route("/diagnose/summary", "Summarise a class by concept", diagnoses.Summary)
-async def summarise(request: Request, body: Annotated[BatchRequest, CLASS]) -> Response:
+async def summarise(principal: MayDiagnose, request: Request, body: Annotated[BatchRequest, CLASS]) -> Response:
     """The spread of mastery, and how many learners were assessed and are weak. Unknown learners are left out."""
-    return await answer_with(request, body, diagnoses.summarise_learners)
+    return await _answer(request, principal, body, diagnoses.summarise_learners)
 
 
 @_route("/recommend", "Recommend the next exercises", predictions.Recommendations)
-async def recommend(request: Request, body: Annotated[RecommendRequest, RECOMMEND]) -> Response:
+async def recommend(principal: MayDiagnose, request: Request, body: Annotated[RecommendRequest, RECOMMEND]) -> Response:
     """Weak concepts take turns, weakest first, each with its exercise nearest to the target chance.
 
     Exercises that the learner has answered right are left out, and so are suspect ones unless `exercises` names them.
     """
-    return await answer_with(request, body, predictions.recommend)
+    return await _answer(request, principal, body, predictions.recommend)
 
 
 @_route("/predict", "Predict answers or labels", Predictions)
-async def predict(request: Request, body: Annotated[PredictRequest, PREDICT]) -> Response:
+async def predict(principal: MayDiagnose, request: Request, body: Annotated[PredictRequest, PREDICT]) -> Response:
     """The chance that each learner gets each exercise right, or that each record is positive, in the order asked."""
-    return await answer_with(request, body, _predictions)
+    return await _answer(request, principal, body, _predictions)
 
 
 def _predictions(database: Database, loaded: Loaded, body: PredictRequest) -> Predictions:

@@ -21,7 +21,7 @@ def create(
     """Make a key and print it. It cannot be shown again."""
     from pydantic import ValidationError
 
-    from app.cli.deployment.store import opened_store
+    from app.cli.deployment.store import OPERATOR, opened_store
     from app.services.auth import keys
 
     limits = {
@@ -35,21 +35,21 @@ def create(
     except ValidationError as error:
         raise typer.BadParameter(error.errors()[0]["msg"], param_hint=str(error.errors()[0]["loc"][0])) from None
     with opened_store() as connection:
-        made = keys.create_key(connection, request)
+        made = keys.create_key(connection, OPERATOR, request)
     typer.echo(made.key)
 
 
 @cli.command("list")
 def list_keys() -> None:
     """List each key's id, scopes and name."""
-    from app.cli.deployment.store import opened_store
+    from app.cli.deployment.store import OPERATOR, opened_store
     from app.services.auth import keys
     from app.storage.paging import Paging
 
     with opened_store() as connection:
         offset: int | None = 0
         while offset is not None:
-            page = keys.list_keys(connection, Paging(offset=offset))
+            page = keys.list_keys(connection, OPERATOR, Paging(offset=offset))
             for key in page.items:
                 typer.echo(f"{key.id}\t{','.join(key.scopes)}\t{key.name}")
             offset = page.next_offset
@@ -58,9 +58,9 @@ def list_keys() -> None:
 @cli.command()
 def revoke(key_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
     """Revoke a key. Running servers refuse it within a second."""
-    from app.cli.deployment.store import opened_store
+    from app.cli.deployment.store import OPERATOR, opened_store
     from app.services.auth import keys
 
     with opened_store() as connection:
-        keys.revoke_key(connection, key_id)
+        keys.revoke_key(connection, OPERATOR, key_id)
     typer.echo(f"Key {key_id} is revoked.")

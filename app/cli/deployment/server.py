@@ -12,7 +12,6 @@ from typing import cast
 import uvicorn
 
 from app.api.connections import TimedConnection
-from app.background import settle
 from app.cli.deployment.supervisor import supervised_worker
 from app.services.auth import keys
 from app.services.training.queue import Queue
@@ -58,7 +57,6 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
             timeout_keep_alive=settings.keep_alive_seconds,
             timeout_graceful_shutdown=20,
         )
-        settle()
         if not stop.is_set():
             _Server(config, stop, settings.stall_seconds).run([listener])
     logger.info("Stopped")

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection
-
+from app.services.auth.principal import Principal
 from app.startup import running
-from app.storage.database import Database
+from app.storage.database import Connection, Database
 from app.storage.migrate import migrate
+
+OPERATOR = Principal.operator("command line")
 
 
 @contextmanager

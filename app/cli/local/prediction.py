@@ -10,6 +10,7 @@ from app.cli.inputs import MAX_BYTES, opened, read_log, refuse_rest, take
 from app.cli.output.files import format_of, output
 from app.cli.output.progress import bars, note
 from app.core.progress import Progress
+from app.services.kinds import load
 from app.services.registry.bundles import read_bundle
 from app.services.registry.loaded import Loaded
 from app.services.serving import exports
@@ -21,7 +22,7 @@ from app.tables.readers.prediction_inputs import PairOptions, PredictionOptions
 
 def load_bundle(path: Path) -> Loaded:
     with path.open("rb") as file:
-        return Loaded.of(read_bundle(file), path.stem)
+        return load(read_bundle(file), path.stem)
 
 
 def predict_file(bundle: Path, path: Path, out: Path | None, given: dict[str, Any]) -> None:

@@ -4,13 +4,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, insert, select
 
-from app.logs import request_id
-from app.services.auth import principal
+from app.services.auth.principal import Principal
 from app.services.fields import Name
-from app.storage.paging import Page, Paging, fetch_page
-from app.storage.schema import audit_events
+from app.storage import queries
+from app.storage.database import Connection
+from app.storage.paging import Page, Paging
 
 Action = Literal[
     "upload",
@@ -25,8 +24,6 @@ Action = Literal[
     "create-key",
     "revoke-key",
 ]
-
-_RECORD = insert(audit_events)
 
 
 class Event(BaseModel):
@@ -47,24 +44,18 @@ class TrailQuery(Paging):
     model: Name | None = None
 
 
-def event(action: Action, *, dataset: str | None = None, model: str | None = None, **details: Any) -> dict[str, object]:
-    """By the caller, in this request."""
-    asking = principal.caller.get()
-    who = {"key_id": asking.key_id, "key_name": asking.name, "request_id": request_id.get()}
+def event(
+    principal: Principal, action: Action, *, dataset: str | None = None, model: str | None = None, **details: Any
+) -> dict[str, Any]:
+    who = {"key_id": principal.key_id, "key_name": principal.name, "request_id": principal.request_id}
     return {"action": action, "dataset": dataset, "model": model, "details": details, **who}
 
 
-def record(connection: Connection, action: Action, **fields: Any) -> None:
-    record_all(connection, [event(action, **fields)])
-
-
-def record_all(connection: Connection, events: list[dict[str, object]]) -> None:
+def record(connection: Connection, principal: Principal, action: Action, **fields: Any) -> None:
     """In the transaction of the change itself."""
-    connection.execute(_RECORD, events)
+    queries.audit.add(connection, [event(principal, action, **fields)])
 
 
-def list_events(connection: Connection, query: TrailQuery) -> Page[Event]:
+def list_events(connection: Connection, principal: Principal, query: TrailQuery) -> Page[Event]:
     principal.check_unlimited()
-    filters = query.model_dump(include={"action", "dataset", "model"}, exclude_none=True)
-    events = select(audit_events).filter_by(**filters).order_by(audit_events.c.id.desc())
-    return fetch_page(connection, events, query, Event.model_validate)
+    return queries.audit.page(connection, query, **query.filters()).map(Event.model_validate)

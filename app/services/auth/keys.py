@@ -1,6 +1,5 @@
 """API keys. Only their hashes are stored."""
 
-import hashlib
 import os
 import secrets
 import tempfile
@@ -8,17 +7,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
-from sqlalchemy import Connection, delete, insert, select
 
 from app.clock import now
 from app.problems import ConflictError, NotFoundError
-from app.services.auth import audit_trail, idempotency, principal
-from app.services.auth.principal import ALL_SCOPES, Caller, Scope
-from app.services.fields import Name
-from app.services.lists import BoundedList
+from app.services.auth import audit_trail, idempotency
+from app.services.auth.idempotency import digest
+from app.services.auth.principal import ALL_SCOPES, Principal, Scope
+from app.services.fields import BoundedList, Name
 from app.settings import Settings, SetupError
-from app.storage.paging import Page, Paging, fetch_page
-from app.storage.schema import api_keys
+from app.storage import queries
+from app.storage.database import Connection, Row
+from app.storage.limits import Limits
+from app.storage.paging import Page, Paging
 
 ADMIN_KEY_FILE = "admin.key"
 
@@ -60,48 +60,38 @@ class NewKey(Key):
     key: str = Field(description="The secret. It is shown this once.")
 
 
-def digest(secret: str) -> str:
-    """Keys are long and random, so a fast hash with no salt is enough."""
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def create_key(connection: Connection, request: KeyRequest, idempotency_key: str | None = None) -> NewKey:
+def create_key(
+    connection: Connection, principal: Principal, request: KeyRequest, idempotency_key: str | None = None
+) -> NewKey:
     principal.check_unlimited()
-    secret = _new_secret()
+    secret, scopes = _new_secret(), sorted(set(request.scopes))
 
     def add() -> int:
-        values = {**dict(request), "scopes": sorted(set(request.scopes)), "digest": digest(secret)}
-        key_id: int = connection.execute(insert(api_keys).values(values).returning(api_keys.c.id)).scalar_one()
-        audit_trail.record(connection, "create-key", key=key_id, name=request.name, scopes=values["scopes"])
+        key_id = queries.keys.add(connection, {**dict(request), "scopes": scopes, "digest": digest(secret)})
+        audit_trail.record(connection, principal, "create-key", key=key_id, name=request.name, scopes=scopes)
         return key_id
 
-    key_id = idempotency.once(connection, idempotency_key, "key", request.model_dump(mode="json"), add)
-    if (row := connection.execute(select(api_keys).filter_by(digest=digest(secret))).mappings().first()) is None:
-        raise ConflictError(
-            f"That Idempotency-Key made key {key_id}, which cannot be shown again. Revoke it if it is lost."
-        )
+    key_id = idempotency.once(connection, principal, idempotency_key, "key", request.model_dump(mode="json"), add)
+    if (row := queries.keys.with_digest(connection, digest(secret))) is None:
+        raise ConflictError(f"That Idempotency-Key made key {key_id}, which is shown once. Revoke it if it is lost.")
     return NewKey.model_validate({**row, "key": secret})
 
 
-def list_keys(connection: Connection, paging: Paging) -> Page[Key]:
+def list_keys(connection: Connection, principal: Principal, paging: Paging) -> Page[Key]:
     principal.check_unlimited()
-    return fetch_page(connection, select(api_keys).order_by(api_keys.c.id), paging, Key.model_validate)
+    return queries.keys.page(connection, paging).map(Key.model_validate)
 
 
-def revoke_key(connection: Connection, key_id: int) -> None:
+def revoke_key(connection: Connection, principal: Principal, key_id: int) -> None:
     principal.check_unlimited()
-    if not connection.execute(delete(api_keys).where(api_keys.c.id == key_id)).rowcount:
+    if not queries.keys.remove(connection, key_id):
         raise NotFoundError(f"There is no key {key_id}. List the keys to see their ids.")
-    audit_trail.record(connection, "revoke-key", key=key_id)
+    audit_trail.record(connection, principal, "revoke-key", key=key_id)
 
 
-def holder(connection: Connection, key_digest: str) -> Caller | None:
-    """None if there is no such key."""
-    if (key := connection.execute(select(api_keys).filter_by(digest=key_digest)).first()) is None:
-        return None
-    datasets, models = (None if names is None else frozenset(names) for names in (key.datasets, key.models))
-    scopes = ALL_SCOPES if "admin" in key.scopes else frozenset(key.scopes)
-    return Caller(key.name, key.id, scopes, datasets, models, key.expires_at, key.requests_per_minute)
+def holder_of(key: Row) -> Principal:
+    scopes = ALL_SCOPES if "admin" in key["scopes"] else frozenset(key["scopes"])
+    return Principal(key["name"], scopes, Limits.of(key), key["id"])
 
 
 def admin_key(settings: Settings, *, embedded: bool) -> str:

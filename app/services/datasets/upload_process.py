@@ -6,30 +6,31 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from sqlalchemy.exc import StatementError
 
-from app.background import give_way, settle
+from app.background import give_way
 from app.problems import InternalError
-from app.services.auth.principal import caller
 from app.services.datasets.uploads import Upload
 from app.settings import Settings
 from app.storage.database import Database
+from app.storage.faults import without_parameters
+
+PIECE_BYTES = 1 << 20
 
 T = TypeVar("T")
 Store = Callable[[Database, list[Upload[Any]]], list[T]]
 
 
-class Apart:
+class UploadProcess:
     """The process starts with the first upload, and again if it has died. It takes one at a time."""
 
     def __init__(self, settings: Settings) -> None:
@@ -38,13 +39,14 @@ class Apart:
         self._turn, self._closed = threading.Lock(), False
 
     def run(self, store: Store[T], upload: Upload[Any]) -> T:
-        """The file has no name, so its descriptor is what travels. It is let go even if the process never takes it."""
-        upload.file.flush()
+        """The file has no name, so its bytes travel through the pipe."""
         with self._turn:
             process, pipe = self._started()
             try:
-                pipe.send((store, replace(upload, file=BytesIO()), caller.get()))
-                send_handle(pipe, upload.file.fileno(), process.pid)
+                pipe.send((store, replace(upload, file=BytesIO())))
+                for piece in iter(partial(upload.file.read, PIECE_BYTES), b""):
+                    pipe.send_bytes(piece)
+                pipe.send_bytes(b"")
                 outcome: T | Exception = pipe.recv()
             except BaseException as error:
                 process.kill()  # or the next upload could be given this one's answer
@@ -60,7 +62,7 @@ class Apart:
         return outcome
 
     def close(self) -> None:
-        """Ends the process. An upload that it has not yet published is left for `removal.sweep`."""
+        """Ends the process. An upload that it has not yet published is left for the sweep."""
         self._closed = True
         if self._running:
             self._running[0].kill()
@@ -89,7 +91,6 @@ def _start(settings: Settings) -> tuple[BaseProcess, Connection]:
 
 def _serve(pipe: Connection, settings: Settings) -> None:
     give_way()
-    settle()
     threading.Thread(target=_end_with_server, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
@@ -104,21 +105,12 @@ def _end_with_server() -> None:
 
 
 def _store_next(pipe: Connection, settings: Settings) -> None:
-    store, upload, asking = pipe.recv()
-    caller.set(asking)
-    descriptor = recv_handle(pipe)
+    store, upload = pipe.recv()
+    upload = replace(upload, file=BytesIO(b"".join(iter(pipe.recv_bytes, b""))))
     try:
-        with os.fdopen(descriptor, "rb") as file:
-            file.seek(0)
-            database = Database(settings)
-            try:
-                (receipt,) = store(database, [replace(upload, file=file)])
-            finally:
-                database.engine.dispose()
+        with closing(Database(settings)) as database:
+            (outcome,) = store(database, [upload])
     except Exception as error:
-        if isinstance(error, StatementError):
-            error.params = None  # those of a blob cannot be pickled
-        error.add_note(traceback.format_exc())  # a traceback is not pickled
-        pipe.send(error)
-    else:
-        pipe.send(receipt)
+        outcome = without_parameters(error)
+        outcome.add_note(traceback.format_exc())  # a traceback is not pickled
+    pipe.send(outcome)

@@ -1,25 +1,22 @@
 """Uploads. Each is all or nothing, and a large one never holds the database's writer for long."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import count
-from operator import itemgetter
-from typing import IO, Any, Generic, TypeVar
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, Table, bindparam, func, insert, select, update
 
 from app.clock import microseconds, now
-from app.logs import request_id
 from app.problems import ConflictError, ForbiddenError
-from app.services.auth import audit_trail, idempotency, principal
-from app.services.datasets import catalogue as dataset_service
-from app.services.datasets.catalogue import Kind
-from app.services.responses.recount import Recount
-from app.storage.database import Database, insert_many, insert_missing
-from app.storage.schema import datasets, uploads
-from app.tables.readers.logs.responses import ResponseFile
+from app.services.auth import audit_trail, idempotency
+from app.services.auth.principal import Principal
+from app.services.datasets import catalogue
+from app.services.fields import KindName
+from app.storage import queries
+from app.storage.database import Connection, Database, Row
 
 SMALL_ROWS = 5_000  # an upload of no more is one transaction
 
@@ -30,242 +27,210 @@ class Receipt(BaseModel):
     ignored_columns: list[str] = Field(description="Columns that were dropped before anything was stored.")
 
 
-class Trial(BaseModel):
+class DryRun(BaseModel):
     dry_run: bool = Field(False, description="Answers 200 with how the file would be read, and stores nothing.")
 
 
 R = TypeVar("R", bound=Receipt)
-Options = TypeVar("Options", bound=Trial)
-Batches = Iterable[list[tuple[Any, ...]]]
-
-# Building a statement costs several times what running it does, and these run for every logged event.
-_BEGIN = insert(uploads).returning(uploads.c.id, uploads.c.sequence)
-_TOUCH = update(uploads).where(uploads.c.id == bindparam("upload"), uploads.c.touched_at.is_not(None))
-_OPEN = select(datasets).where(datasets.c.name == bindparam("dataset")).with_for_update(key_share=True)
-_BY_ID = select(datasets).filter_by(id=bindparam("dataset"))
-_LOCKED = _BY_ID.with_for_update(key_share=True)
-_SAME_KEY = select(uploads.c.digest, uploads.c.receipt).filter_by(
-    dataset_id=bindparam("dataset"), idempotency_key=bindparam("key")
-)
-_ERASED = select(uploads.c.erased).filter_by(id=bindparam("upload")).scalar_subquery()
-_ADVANCE = (
-    update(datasets)
-    .where(datasets.c.id == bindparam("dataset"), datasets.c.name.is_not(None))
-    .values(
-        sequence=datasets.c.sequence + bindparam("changes"),
-        rows=datasets.c.rows + bindparam("added") - func.coalesce(_ERASED, 0),
-    )
-    .returning(datasets.c.sequence)
-)
+Options = TypeVar("Options", bound=DryRun)
+Batch = list[tuple[Any, ...]]
+Repeats = Sequence[Counter[str]]
+"""For each upload, how many of its rows add nothing to the dataset's count, by the field of its receipt."""
 
 
 @dataclass(frozen=True)
 class Upload(Generic[Options]):
     """A file on its way into a dataset."""
 
+    principal: Principal
     dataset: str
     file: IO[bytes]
     options: Options
     max_bytes: int
     idempotency_key: str | None = None
-    request_id: str | None = field(default_factory=request_id.get)
 
     @property
     def key_digest(self) -> str | None:
         return idempotency.digest(self.idempotency_key) if self.idempotency_key else None
 
-    def event(self, **details: Any) -> dict[str, object]:
-        """For the audit trail. It may be stored in the course of another request."""
-        return audit_trail.event("upload", dataset=self.dataset, **details) | {"request_id": self.request_id}
+    @property
+    def may_manage(self) -> bool:
+        """Whether it may create the dataset, and change the options that it remembers."""
+        return "train" in self.principal.scopes
+
+    def check(self, dataset: Row | None, kind: KindName) -> None:
+        self.principal.check_dataset(self.dataset)
+        if (dataset is None or not dataset["sequence"]) and not self.may_manage:
+            raise ForbiddenError(
+                f"There is no dataset `{self.dataset}`, and creating one needs a key with scope `train`."
+            )
+        if dataset is not None and dataset["kind"] != kind:
+            raise ConflictError(f"Dataset `{self.dataset}` holds {dataset['kind']}, not {kind}. Use another name.")
+
+    def event(self, **details: Any) -> dict[str, Any]:
+        return audit_trail.event(self.principal, "upload", dataset=self.dataset, **details)
 
 
-@dataclass(frozen=True)
-class Content(Generic[R]):
-    """What a file was read as, and how to store it."""
+@dataclass
+class Content(ABC, Generic[R]):
+    """What an upload's file was read as, and how its kind is stored."""
 
-    kind: Kind
+    kind: ClassVar[KindName]
+    upload: Upload[Any]
     receipt: R
     remembered: dict[str, Any]
     options: dict[str, Any]
     """What the dataset is to remember in place of what it did when the file was read."""
-    digest: Callable[[], str]
-    table: Table
-    prepare: Callable[[Connection, int], tuple[dict[str, Any], Callable[[int], Batches]]]
-    """From the dataset's id: more columns of the upload's own row, and what gives rows for `table` from its id."""
-    log: ResponseFile | None = None
-    """Where its rows may repeat or replace stored ones."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """Of what is stored, not of the file: a small file's hash would give away its dropped columns."""
+
+    def prepare(self, connection: Connection, dataset_id: int) -> dict[str, Any]:
+        """Called before `batches`. Gives more columns of the upload's own row."""
+        return {}
+
+    @abstractmethod
+    def batches(self, dataset_id: int, upload_id: int) -> Iterable[Batch]:
+        """Rows for `insert`, in runs that make short transactions."""
+
+    @staticmethod
+    @abstractmethod
+    def insert(connection: Connection, rows: Batch) -> None: ...
+
+    @classmethod
+    def recounter(cls, contents: Sequence[Self]) -> Callable[[Connection, Row | None], Repeats]:
+        """It takes the dataset's row as it stands. A second call may reuse the work of the first."""
+        return lambda *_: [Counter() for _ in contents]
 
 
-def may_manage() -> bool:
-    """Whether the caller may create a dataset, and change the options that it remembers."""
-    return "train" in principal.caller.get().scopes
-
-
-def remembered_options(database: Database, name: str, kind: Kind) -> tuple[dict[str, Any], bool]:
-    """And whether the dataset has rows. Before a file is read, refuses an upload that the dataset cannot take."""
+def target(database: Database, sent: Sequence[Upload[Any]], kind: KindName) -> Row | None:
+    """Their dataset, if it exists. Before a file is read, this refuses an upload that the dataset cannot take."""
     with database.read() as connection:
-        row = dataset_service.look_up(connection, name)
-    _check(row, name, kind)
-    return ({}, False) if row is None else (dict(row["options"]), row["rows"] > 0)
-
-
-def store(
-    database: Database, sent: Sequence[Upload[Options]], read: Callable[[Upload[Options]], Content[R]]
-) -> list[R]:
-    """Small uploads to one dataset in one transaction, or a large one in many. All are dry runs, or none is."""
-    contents, first = [], sent[0]
+        dataset = catalogue.look_up(connection, sent[0].principal, sent[0].dataset)
     for upload in sent:
+        upload.check(dataset, kind)
         upload.file.seek(0)
-        contents.append(read(upload))
-    if first.options.dry_run:
+    return dataset
+
+
+def open_dataset(connection: Connection, sent: Sequence[Upload[Any]], kind: KindName) -> Row:
+    """Locks their dataset. A new one stays unseen until something is published in it."""
+    dataset = queries.datasets.opened(connection, sent[0].dataset, kind)
+    for upload in sent:
+        upload.check(dataset, kind)
+    return dataset
+
+
+def store(database: Database, dataset: Row | None, contents: Sequence[Content[R]]) -> list[R]:
+    """Small uploads to one dataset in one transaction, or a large one in many. All are dry runs, or none is."""
+    first = contents[0]
+    if first.upload.options.dry_run:
         with database.read() as connection:
-            counts = _recount(contents).counts(connection, dataset_service.look_up(connection, first.dataset))
-        return [content.receipt.model_copy(update=own) for content, own in zip(contents, counts, strict=True)]
-    if len(sent) == 1 and contents[0].receipt.rows > SMALL_ROWS:
-        return [_store_large(database, first, contents[0])]
+            repeats = first.recounter(contents)(connection, dataset)
+        return [content.receipt.model_copy(update=own) for content, own in zip(contents, repeats, strict=True)]
+    if len(contents) == 1 and first.receipt.rows > SMALL_ROWS:
+        return [_store_large(database, first)]
     with database.write() as connection:
-        dataset = open_dataset(connection, first.dataset, contents[0].kind)
-        return store_small(connection, dataset, list(zip(sent, contents, strict=True)))
+        return store_small(connection, open_dataset(connection, [one.upload for one in contents], first.kind), contents)
 
 
-def store_small(connection: Connection, dataset: RowMapping, read: Sequence[tuple[Upload[Any], Content[R]]]) -> list[R]:
+def store_small(connection: Connection, dataset: Row, contents: Sequence[Content[R]]) -> list[R]:
     """All in the caller's transaction, which has locked the dataset. Two with one idempotency key cannot share it."""
-    dataset_id, receipts, new, rows, batches = dataset["id"], dict[int, R](), {}, [], []
-    for place, (upload, content) in enumerate(read):
-        digest = content.digest() if upload.idempotency_key else None
-        if earlier := _earlier(connection, dataset_id, upload, digest):
-            receipts[place] = content.receipt.model_validate(earlier)
-            continue
-        new[place], (columns, own) = (upload, content), content.prepare(connection, dataset_id)
-        rows.append(_pending(dataset_id, digest) | columns)
-        batches.append(own)
-    if new:
-        counts = _recount(content for _, content in new.values()).counts(connection, dataset)
-        published = _publish(connection, dataset_id, [*new.values()], counts)
-        for place, row, (receipt, seen) in zip(new, rows, published, strict=True):
-            receipts[place] = receipt
-            row |= seen
-        ids = [upload_id for upload_id, _ in sorted(connection.execute(_BEGIN, rows), key=itemgetter(1))]
-        stored = [row for own, upload_id in zip(batches, ids, strict=True) for batch in own(upload_id) for row in batch]
-        insert_many(connection, read[0][1].table, stored)
-    return [receipts[place] for place in range(len(read))]
+    digested = [(content, _digest(content)) for content in contents]
+    if fresh := [
+        (content, digest) for content, digest in digested if not _is_retry(connection, dataset, content, digest)
+    ]:
+        new = [content for content, _ in fresh]
+        published = _publish(connection, dataset, new, new[0].recounter(new)(connection, dataset))
+        rows = [_own_row(connection, dataset, *one) | seen for one, seen in zip(fresh, published, strict=True)]
+        ids = queries.uploads.add(connection, rows)
+        batches = (batch for one, own in zip(new, ids, strict=True) for batch in one.batches(dataset["id"], own))
+        new[0].insert(connection, list(chain.from_iterable(batches)))
+    return [content.receipt for content in contents]
 
 
-def _store_large(database: Database, upload: Upload[Any], content: Content[R]) -> R:
+def _store_large(database: Database, content: Content[R]) -> R:
     """Writes the rows while the upload is pending, and then publishes it."""
-    digest = content.digest() if upload.idempotency_key else None
+    digest, recount = _digest(content), content.recounter([content])
     with database.write() as connection:
-        dataset_id = open_dataset(connection, upload.dataset, content.kind)["id"]
-        if earlier := _earlier(connection, dataset_id, upload, digest):
-            return content.receipt.model_validate(earlier)
-        columns, batches = content.prepare(connection, dataset_id)
-        upload_id = connection.execute(_BEGIN, _pending(dataset_id, digest) | columns).scalar_one()
+        dataset = open_dataset(connection, [content.upload], content.kind)
+        if _is_retry(connection, dataset, content, digest):
+            return content.receipt
+        [upload_id] = queries.uploads.add(connection, [_own_row(connection, dataset, content, digest)])
     try:
-        for batch in batches(upload_id):
+        for batch in content.batches(dataset["id"], upload_id):
             with database.write() as connection:
                 _touch(connection, upload_id)
-                insert_many(connection, content.table, batch)
-        recount, own = _recount([content]), {"dataset": dataset_id}
+                content.insert(connection, batch)
         with database.read() as connection:
-            recount.counts(connection, connection.execute(_BY_ID, own).mappings().first())
+            recount(connection, queries.datasets.with_id(connection, dataset["id"]))
         with database.write() as connection:
-            dataset = connection.execute(_LOCKED, own).mappings().first()  # two with one idempotency key take turns
-            if earlier := _earlier(connection, dataset_id, upload, digest):
-                _give_up(connection, upload_id)
-                return content.receipt.model_validate(earlier)
-            counts = recount.counts(connection, dataset)
-            [(receipt, published)] = _publish(connection, dataset_id, [(upload, content)], counts, upload_id)
-            _touch(connection, upload_id, **published)
-            return receipt
+            dataset = queries.datasets.with_id(connection, dataset["id"], lock=True) or dataset
+            if _is_retry(connection, dataset, content, digest):  # of one that was published meanwhile
+                queries.uploads.give_up(connection, upload_id)
+            else:
+                [seen] = _publish(connection, dataset, [content], recount(connection, dataset), upload_id)
+                _touch(connection, upload_id, **seen)
     except Exception:
         with database.write() as connection:
-            _give_up(connection, upload_id)
+            queries.uploads.give_up(connection, upload_id)
         raise
+    return content.receipt
 
 
-def _recount(contents: Iterable[Content[R]]) -> Recount:
-    return Recount([content.log for content in contents])
+def _digest(content: Content[R]) -> str | None:
+    return content.digest() if content.upload.idempotency_key else None
 
 
-def _pending(dataset_id: int, digest: str | None) -> dict[str, Any]:
-    return {"dataset_id": dataset_id, "touched_at": now(), "digest": digest}
+def _own_row(connection: Connection, dataset: Row, content: Content[R], digest: str | None) -> dict[str, Any]:
+    return {"dataset_id": dataset["id"], "digest": digest, **content.prepare(connection, dataset["id"])}
 
 
-def _check(row: RowMapping | None, name: str, kind: Kind) -> None:
-    if (row is None or not row["sequence"]) and not may_manage():
-        raise ForbiddenError(f"There is no dataset `{name}`, and creating one needs a key with scope `train`.")
-    if row is not None and row["kind"] != kind:
-        raise ConflictError(f"Dataset `{name}` holds {row['kind']}, not {kind}. Use another name.")
-
-
-def open_dataset(connection: Connection, name: str, kind: Kind) -> RowMapping:
-    """Locks the dataset, and gives its row. A new one stays unseen until something is published in it."""
-    if (row := connection.execute(_OPEN, {"dataset": name}).mappings().first()) is None:
-        insert_missing(connection, datasets, [{"name": name, "kind": kind, "options": {}}])
-        row = connection.execute(_OPEN, {"dataset": name}).mappings().one()
-    _check(row, name, kind)
-    return row
-
-
-def _earlier(connection: Connection, dataset_id: int, upload: Upload[Any], digest: str | None) -> Any:
-    """The receipt of the upload that had the same idempotency key, if there is one."""
-    if digest is None:
-        return None
-    row = connection.execute(_SAME_KEY, {"dataset": dataset_id, "key": upload.key_digest}).first()
-    if row is not None and row.digest is None:
+def _is_retry(connection: Connection, dataset: Row, content: Content[R], digest: str | None) -> bool:
+    """Of the upload that had the same idempotency key, whose receipt it is then given."""
+    if not digest or not (earlier := queries.uploads.with_key(connection, dataset["id"], content.upload.key_digest)):
+        return False
+    if earlier["digest"] is None:
         raise ConflictError(
             "That Idempotency-Key was used for an upload from which someone has since been erased, so nothing was "
             "stored. If this is that upload, it is already here: do not send it again. If not, give it its own key."
         )
-    if row is not None and row.digest != digest:
+    if earlier["digest"] != digest:
         raise ConflictError("That Idempotency-Key was used for other rows in this dataset. Give each upload its own.")
-    return row and row.receipt
+    content.receipt = content.receipt.model_validate(earlier["receipt"])
+    return True
 
 
 def _publish(
-    connection: Connection,
-    dataset_id: int,
-    read: Sequence[tuple[Upload[Any], Content[R]]],
-    repeats: Sequence[Counter[str]],
-    pending: int | None = None,
-) -> list[tuple[R, dict[str, Any]]]:
-    """Counts uploads into their dataset. Gives each one's receipt, and the columns of its own row that make it seen."""
-    changes = [None if content.options == content.remembered else content.options for _, content in read]
-    for (_, content), options in zip(read, changes, strict=True):
-        if options is None:
-            continue
-        if connection.scalar(select(datasets.c.options).filter_by(id=dataset_id)) not in (content.remembered, options):
-            raise ConflictError(
-                "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
-            )
-        connection.execute(update(datasets).filter_by(id=dataset_id).values(options=options))
-    rows = sum(content.receipt.rows for _, content in read) - sum(map(Counter.total, repeats))
-    last, published, events = advance(connection, dataset_id, len(read), rows, pending), [], []
-    for sequence, (upload, content), options, own in zip(count(last + 1 - len(read)), read, changes, repeats):
-        receipt = content.receipt.model_copy(update={"upload": sequence, **own})
-        columns = {"sequence": sequence, "time": microseconds(now()), "receipt": receipt.model_dump()}
-        published.append((receipt, columns | {"options": options, "idempotency_key": upload.key_digest}))
-        events.append(upload.event(upload=sequence, rows=receipt.rows))
-    audit_trail.record_all(connection, events)
+    connection: Connection, dataset: Row, contents: Sequence[Content[R]], repeats: Repeats, pending: int | None = None
+) -> list[dict[str, Any]]:
+    """Counts uploads into their dataset, and completes their receipts. Gives the columns that make each one seen."""
+    rows = sum(content.receipt.rows for content in contents) - sum(map(Counter.total, repeats))
+    first, options, published = advance(connection, dataset, len(contents), rows, pending), dataset["options"], []
+    for sequence, (content, own) in enumerate(zip(contents, repeats, strict=True), first):
+        if changes := content.options != content.remembered:
+            if options not in (content.remembered, content.options):
+                raise ConflictError(
+                    "Another upload changed the dataset's options meanwhile, and nothing was stored. Try again."
+                )
+            queries.datasets.change(connection, dataset["id"], options=(options := content.options))
+        content.receipt = content.receipt.model_copy(update={"upload": sequence, **own})
+        seen = {"sequence": sequence, "time": microseconds(now()), "receipt": content.receipt.model_dump()}
+        published.append(seen | {"options": options if changes else None, "idempotency_key": content.upload.key_digest})
+    queries.audit.add(
+        connection, [one.upload.event(upload=one.receipt.upload, rows=one.receipt.rows) for one in contents]
+    )
     return published
 
 
-def advance(
-    connection: Connection, dataset_id: int, changes: int = 1, rows: int = 0, pending: int | None = None
-) -> int:
-    """Takes the dataset's next sequence numbers, and gives the last. Rows erased from a pending upload do not count."""
-    values = {"dataset": dataset_id, "changes": changes, "added": rows, "upload": pending}
-    if (sequence := connection.scalar(_ADVANCE, values)) is None:
+def advance(connection: Connection, dataset: Row, changes: int, rows: int = 0, pending: int | None = None) -> int:
+    """Takes the dataset's next sequence numbers, and gives the first."""
+    if (last := queries.datasets.advance(connection, dataset["id"], changes, rows, pending)) is None:
         raise ConflictError("The dataset was deleted during the upload, and nothing was stored. Send it again.")
-    return int(sequence)
+    return last + 1 - changes
 
 
 def _touch(connection: Connection, upload_id: int, **changes: object) -> None:
-    if not connection.execute(_TOUCH, {"upload": upload_id, "touched_at": now(), **changes}).rowcount:
+    if not queries.uploads.touch(connection, upload_id, **changes):
         raise ConflictError("The upload stalled or its dataset was deleted, and nothing was stored. Send it again.")
-
-
-def _give_up(connection: Connection, upload_id: int) -> None:
-    """Leaves a pending upload for `removal.sweep`."""
-    pending = update(uploads).where(uploads.c.id == upload_id, uploads.c.sequence.is_(None))
-    connection.execute(pending.values(touched_at=None))

@@ -1,22 +1,18 @@
 """How a version of a records model does on the records that were uploaded after it was trained."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
+import pyarrow as pa
 import torch
 from pydantic import AliasPath, BaseModel, Field, ValidationError, model_validator
-from sqlalchemy import Connection
 
 from app.core.evaluation import drift
 from app.core.tabular.data.holdout import LEAST_RECORDS
-from app.core.tabular.data.table import Records
 from app.core.tabular.new_categories import Rarity, novel_count
 from app.services.records.forms import core_records
-from app.services.registry import models
 from app.services.registry.loaded import Loaded
-from app.storage.database import Database
-from app.storage.queries import records as record_chunks
-from app.storage.schema import uploads
+from app.storage import queries
+from app.storage.database import Database, Row
 
 MOST_RECORDS = 100_000
 MOST_RECOUNTED = 1_000_000
@@ -42,17 +38,17 @@ class _AtTraining(BaseModel):
             return cls.model_validate({"data": {"records": LEAST_RECORDS}})
 
 
-def of_records(database: Database, loaded: Loaded, dataset_id: int, seen: int) -> drift.Drift:
-    """`seen` is the dataset's sequence number at training."""
-    model = loaded.records.model
+def measure(database: Database, loaded: Loaded, version: Row) -> drift.Drift:
+    model, then = loaded.records.model, _AtTraining.of(version["figures"])
+    dataset_id, seen = version["dataset_id"], version["lineage"]["dataset_sequence"] or 0
     with database.read() as connection:
-        stored = record_chunks.newest(connection, dataset_id, seen, MOST_RECORDS)
-        if stored is None:
+        new = [run for _, run in queries.records.published(connection, dataset_id, seen + 1, most=MOST_RECORDS)]
+        if not sum(map(len, new)):
             return drift.measure(torch.empty(0), torch.empty(0, dtype=torch.bool), unknown_share=0, rows=0)
-        then = _AtTraining.of(models.find_version(connection, loaded.model, loaded.version)["figures"])
-        # Versions from before 0.3 have no such figure.
-        rarity = then.rarity or Rarity.of(model, _trained_on(connection, dataset_id, seen))
-    records, _ = core_records(stored)
+        # Versions from before 0.3 have no such figure, so it is taken from their records that are still stored.
+        old = queries.records.published(connection, dataset_id, last=seen, most=MOST_RECOUNTED)
+        rarity = then.rarity or Rarity.of(model, (core_records(run)[0] for _, run in old))
+    records, _ = core_records(pa.concat_tables(new))
     found = loaded.records.predict(records.table)
     return drift.measure(
         torch.as_tensor(found.probability).logit(1e-9),
@@ -61,12 +57,3 @@ def of_records(database: Database, loaded: Loaded, dataset_id: int, seen: int) -
         rows=len(records),
         novel_share=novel_count(model, records.table, rarity, then.records) / len(records),
     )
-
-
-def _trained_on(connection: Connection, dataset_id: int, seen: int) -> Iterator[Records]:
-    """Those that are still stored, a run at a time."""
-    count = 0
-    for _, _, run in record_chunks.runs(connection, dataset_id, uploads.c.sequence <= seen):
-        yield core_records(run)[0]
-        if (count := count + len(run)) >= MOST_RECOUNTED:
-            return

@@ -13,7 +13,7 @@ from app.tables.readers.records import RecordFile
 FEATURE = "feature:"  # keeps a feature called `id` or `label` apart
 
 
-def stored_form(file: RecordFile) -> pa.FeatureTable:
+def stored_form(file: RecordFile) -> pa.Table:
     ids = {} if file.ids is None else {"id": file.ids}
     return pa.table({**ids, "label": file.label, **{FEATURE + name: array for name, array in file.features.items()}})
 
@@ -22,7 +22,7 @@ def core_table(features: Mapping[str, pa.Array]) -> FeatureTable:
     return FeatureTable({name: _column(array) for name, array in features.items()})
 
 
-def core_records(stored: pa.FeatureTable) -> tuple[Records, list[str]]:
+def core_records(stored: pa.Table) -> tuple[Records, list[str]]:
     """The records, and their ids or else their positions.
 
     A record's key, which decides whether it is held out, is a hash of its id or else of its values. So the order of

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sqlalchemy import Connection, RowMapping
 
 from app.core.progress import Progress
 from app.core.tabular import pipeline
@@ -23,8 +22,8 @@ from app.services.records.forms import core_records
 from app.services.registry.models import Draft
 from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions, RecordBackbone, RecordMethod
 from app.services.training.trainer import Groups, Trainer, budget_of, fair_draft
-from app.storage import schema
-from app.storage.queries import records as record_chunks
+from app.storage import queries
+from app.storage.database import Connection, Row
 from app.tables.readers.records import Layout
 
 
@@ -43,16 +42,16 @@ class RecordTrainer(Trainer):
         self.records, self.ids, self.layout, self.device = records, ids, layout, device
 
     @classmethod
-    def check_data(cls, connection: Connection, dataset: RowMapping, options: PretrainOptions) -> None:
+    def check_data(cls, connection: Connection, dataset: Row, options: PretrainOptions) -> None:
         require_records(dataset["rows"])
 
     @classmethod
     def load(
         cls, connection: Connection, dataset_id: int, sequence: int, settings: Mapping[str, Any], device: torch.device
     ) -> Self:
-        layout = connection.execute(schema.datasets.select().filter_by(id=dataset_id)).one().options
-        records, ids = core_records(record_chunks.up_to(connection, dataset_id, sequence))
-        return cls(records, ids, Layout.model_validate(layout), device)
+        dataset = queries.datasets.with_id(connection, dataset_id)
+        records, ids = core_records(queries.records.up_to(connection, dataset_id, sequence))
+        return cls(records, ids, Layout.model_validate(dataset and dataset["options"]), device)
 
     @staticmethod
     def scorer(content: bytes) -> RecordScorer:

@@ -1,17 +1,18 @@
 """Uploads of records."""
 
 import hashlib
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
 from pydantic import Field
 
-from app.services.datasets.uploads import Content, Receipt, Trial, Upload, remembered_options, store
+from app.services.datasets.uploads import Batch, Content, DryRun, Receipt, Upload, store, target
 from app.services.records.forms import stored_form
-from app.storage import schema
+from app.storage import queries
+from app.storage.codecs import record_runs
 from app.storage.database import Database
-from app.storage.queries import records
 from app.tables.parsing.features import FeatureType
 from app.tables.readers.records import Layout, Reason, RecordFile, RecordOptions
 
@@ -23,17 +24,30 @@ class RecordsReceipt(Receipt):
     unlabelled: int = Field(description="Rows with no label. They are not stored.")
 
 
-class RecordQuery(RecordOptions, Trial):
+class RecordQuery(RecordOptions, DryRun):
     pass
+
+
+@dataclass
+class RecordContent(Content[RecordsReceipt]):
+    kind = "records"
+    insert = staticmethod(queries.records.add)
+    table: pa.Table
+
+    def digest(self) -> str:
+        return hashlib.sha256(record_runs.to_bytes(self.table)).hexdigest()
+
+    def batches(self, dataset_id: int, upload_id: int) -> Iterable[Batch]:
+        return ([(upload_id, *run)] for run in record_runs.pack(self.table))
 
 
 def add_records(database: Database, sent: Sequence[Upload[RecordQuery]]) -> list[RecordsReceipt]:
     """All to one dataset."""
-    remembered, _ = remembered_options(database, sent[0].dataset, "records")
-    return store(database, sent, partial(_read, remembered))
+    dataset = target(database, sent, RecordContent.kind)
+    return store(database, dataset, [_read(upload, dataset["options"] if dataset else {}) for upload in sent])
 
 
-def _read(remembered: dict[str, Any], upload: Upload[RecordQuery]) -> Content[RecordsReceipt]:
+def _read(upload: Upload[RecordQuery], remembered: dict[str, Any]) -> RecordContent:
     layout = Layout.model_validate(remembered) if remembered else None
     file = RecordFile.read(upload.file, upload.options, layout, max_bytes=upload.max_bytes)
     table = stored_form(file)
@@ -45,12 +59,4 @@ def _read(remembered: dict[str, Any], upload: Upload[RecordQuery]) -> Content[Re
         positives=int(file.label.sum()),
         unlabelled=file.unlabelled,
     )
-    return Content(
-        "records",
-        receipt,
-        remembered,
-        file.layout.model_dump(),
-        digest=lambda: hashlib.sha256(records.to_bytes(table)).hexdigest(),
-        table=schema.record_chunks,
-        prepare=lambda _connection, _dataset_id: ({}, lambda upload_id: records.pack(upload_id, table)),
-    )
+    return RecordContent(upload, receipt, remembered, file.layout.model_dump(), table)

@@ -7,16 +7,17 @@ from typing import IO, Any
 import torch
 from pydantic import BaseModel
 from safetensors import SafetensorError
-from sqlalchemy import Connection
 
 from app.core import bundles
 from app.problems import ConflictError, TooLargeError, UnreadableFileError
 from app.services.auth import audit_trail, idempotency
+from app.services.auth.principal import Principal
 from app.services.datasets import catalogue
-from app.services.datasets.catalogue import Kind
-from app.services.kinds import TRAINERS
+from app.services.fields import KindName
+from app.services.kinds import load
 from app.services.registry import models
 from app.services.registry.models import Draft, Lineage
+from app.storage.database import Connection
 
 MAX_BYTES = 1 << 28
 
@@ -24,7 +25,7 @@ _FAULTS = (SafetensorError, ValueError, LookupError, TypeError, AttributeError, 
 
 
 class _Description(BaseModel):
-    kind: Kind
+    kind: KindName
     fair: bool
     settings: dict[str, Any]
     figures: dict[str, Any]
@@ -47,7 +48,7 @@ def read_bundle(file: IO[bytes]) -> Draft:
         if header["sha256"] != _digest(header["version"], content):
             raise ValueError("the checksum does not match")
         draft = Draft(**dict(_Description.model_validate(header["version"])), content=content)
-        TRAINERS[draft.kind].scorer(content)
+        load(draft, "")
     except bundles.NewerFormatError as error:
         raise UnreadableFileError(str(error)) from None
     except _FAULTS:
@@ -59,22 +60,29 @@ def read_bundle(file: IO[bytes]) -> Draft:
 
 
 def import_version(
-    connection: Connection, name: str, draft: Draft, dataset: str | None, idempotency_key: str | None
+    connection: Connection,
+    principal: Principal,
+    name: str,
+    draft: Draft,
+    dataset: str | None,
+    idempotency_key: str | None,
 ) -> dict[str, int]:
     """`dataset` is where the version will read learners' responses."""
-    row = None if dataset is None else catalogue.find_dataset(connection, dataset)
+    row = None if dataset is None else catalogue.find_dataset(connection, principal, dataset)
     if row is not None and row["kind"] != draft.kind:
         raise ConflictError(
             f"Dataset `{dataset}` holds {row['kind']}, and the bundle is for {draft.kind}. Name another."
         )
 
     def add() -> dict[str, int]:
-        made = models.add_version(connection, name, draft, Lineage(dataset=dataset), None if row is None else row["id"])
-        audit_trail.record(connection, "import", dataset=dataset, model=name, version=made["version"])
+        made = models.add_version(
+            connection, principal, name, draft, Lineage(dataset=dataset), None if row is None else row["id"]
+        )
+        audit_trail.record(connection, principal, "import", dataset=dataset, model=name, version=made["version"])
         return made
 
     request = [name, dataset, _digest(draft.settings, draft.content)]
-    return dict(idempotency.once(connection, idempotency_key, "import", request, add))
+    return dict(idempotency.once(connection, principal, idempotency_key, "import", request, add))
 
 
 def _digest(description: dict[str, Any], content: bytes) -> str:

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pydantic import BaseModel, Field
 
 from app.problems import InvalidRequestError
-from app.services.records.drift import of_records
+from app.services.auth.principal import Principal
+from app.services.kinds import KINDS
 from app.services.registry import models
 from app.services.registry.loaded import Loaded
-from app.services.responses.drift import of_responses
 from app.storage.database import Database
 
 
@@ -30,13 +30,12 @@ class DriftReport(BaseModel):
     held_out: dict[str, float | None] = Field(description="The calibrated model's figures at training, to compare.")
 
 
-def report(database: Database, loaded: Loaded) -> DriftReport:
+def report(database: Database, principal: Principal, loaded: Loaded) -> DriftReport:
     with database.read() as connection:
-        version = models.find_version(connection, loaded.model, loaded.version)
+        version = models.find_version(connection, principal, loaded.model, loaded.version)
     if version["dataset_id"] is None:
         raise InvalidRequestError("This version has no dataset, so there is nothing new to judge it on. Name another.")
-    seen, figures = version["lineage"]["dataset_sequence"] or 0, version["figures"]
-    found = (of_records if loaded.kind == "records" else of_responses)(database, loaded, version["dataset_id"], seen)
+    found, figures = KINDS[loaded.kind].drift(database, loaded, version), version["figures"]
     then: dict[str, float | None] = figures.get("base_held_out") or figures.get("held_out") or {}
     return DriftReport(
         model=loaded.model,

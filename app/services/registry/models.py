@@ -2,29 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, RowMapping, delete, exists, func, insert, select, update
 
-from app.clock import now
 from app.problems import ConflictError, ForbiddenError, NotFoundError
-from app.services.auth import audit_trail, principal
-from app.services.datasets.catalogue import Kind
-from app.storage import learner_rows
-from app.storage.database import insert_missing
-from app.storage.paging import MAX_ID, Page, Paging, fetch_page
-from app.storage.queries import blobs
-from app.storage.schema import ACTIVE, aliases, jobs, models, sessions, version_chunks, versions
+from app.services.auth import audit_trail
+from app.services.auth.principal import Principal
+from app.services.fields import KindName
+from app.storage import queries
+from app.storage.database import Connection, Row
+from app.storage.paging import Page, Paging
 
 LIVE = "live"
 
 
 class Model(BaseModel):
     name: str
-    kind: Kind
+    kind: KindName
     live_version: int
     aliases: dict[str, int]
     created_at: datetime
@@ -44,7 +42,7 @@ class Lineage(BaseModel):
 class Version(BaseModel):
     model: str
     version: int
-    kind: Kind
+    kind: KindName
     fair: bool
     lineage: Lineage
     settings: dict[str, Any] = Field(description="What was asked for, and what was chosen.")
@@ -56,179 +54,131 @@ class Version(BaseModel):
 class Draft:
     """A version apart from any store: its content, and what is shown about it."""
 
-    kind: Kind
+    kind: KindName
     fair: bool
     settings: dict[str, Any]
     figures: dict[str, Any]
     content: bytes
     learners: tuple[list[str], NDArray[np.float32]] | None = None
-    """Ids and parameters, which `fairwisa-published` alone has. They are no part of the version, or of its bundle."""
+    """Ids and parameters, under a method that stores them. They are no part of the version, or of its bundle."""
 
 
-_VERSIONS = select(versions, models.c.name.label("model"), models.c.kind).join_from(versions, models)
-
-
-def look_up(connection: Connection, name: str, *, lock: bool = False) -> RowMapping | None:
-    """With `lock`, changes to the model's versions and aliases take turns."""
-    principal.check(model=name)
-    query = select(models).where(models.c.name == name)
-    if principal.caller.get().datasets is not None and connection.scalar(query.where(~_all_reachable())) is not None:
+def look_up(connection: Connection, principal: Principal, name: str, *, lock: bool = False) -> Row | None:
+    principal.check_model(name)
+    model = queries.models.named(connection, name, lock=lock)
+    if model and not queries.models.is_open(connection, model["id"], principal.limits):
         raise ForbiddenError(
             "This key is limited to some datasets, and the model has a version from another or from none. Use another "
             "key. One that names the model in its `models` also reaches the versions that have no dataset."
         )
-    return connection.execute(query.with_for_update() if lock else query).mappings().first()
+    return model
 
 
-def reachable_versions() -> ColumnElement[bool]:
-    """For a query that joins versions and models."""
-    return principal.reachable(dataset=versions.c.lineage["dataset"].as_string(), model=models.c.name)
-
-
-def _all_reachable() -> ColumnElement[bool]:
-    """A model is as closed to a key as the most closed of its versions."""
-    return ~exists().where(versions.c.model_id == models.c.id, ~reachable_versions())
-
-
-def find_model(connection: Connection, name: str, *, lock: bool = False) -> RowMapping:
-    if (row := look_up(connection, name, lock=lock)) is None:
+def find_model(connection: Connection, principal: Principal, name: str, *, lock: bool = False) -> Row:
+    if (row := look_up(connection, principal, name, lock=lock)) is None:
         raise NotFoundError(f"There is no model `{name}`. A job creates it as it succeeds, and GET /models lists them.")
     return row
 
 
-def check_kind(model: RowMapping | None, kind: Kind) -> None:
+def check_kind(model: Row | None, kind: KindName) -> None:
     if model is not None and model["kind"] != kind:
         raise ConflictError(f"Model `{model['name']}` is for {model['kind']}, not {kind}. Use another name.")
 
 
-def describe_model(connection: Connection, model: RowMapping) -> Model:
-    named = select(aliases.c.name, versions.c.version).join(versions).where(aliases.c.model_id == model["id"])
-    found = dict(connection.execute(named.order_by(aliases.c.name)).all())
-    return Model.model_validate({**model, "aliases": found, "live_version": found[LIVE]})
+def describe_model(connection: Connection, model: Row) -> Model:
+    numbers = {name: alias["version"] for name, alias in queries.models.aliases_of(connection, model["id"]).items()}
+    return Model.model_validate({**model, "aliases": numbers, "live_version": numbers[LIVE]})
 
 
-def list_models(connection: Connection, paging: Paging) -> Page[Model]:
-    query = select(models).where(_all_reachable()).order_by(models.c.id)
-    return fetch_page(connection, query, paging, lambda row: describe_model(connection, row))
+def list_models(connection: Connection, principal: Principal, paging: Paging) -> Page[Model]:
+    return queries.models.page(connection, principal.limits, paging).map(partial(describe_model, connection))
 
 
-def delete_model(connection: Connection, name: str) -> None:
+def delete_model(connection: Connection, principal: Principal, name: str) -> None:
     """With all its versions, aliases and pseudo-groups."""
-    model_id = find_model(connection, name, lock=True)["id"]
-    if job := connection.scalar(select(jobs.c.id).where(jobs.c.model == name, ACTIVE).limit(1)):
-        raise ConflictError(f"Job {job} is training model `{name}`. Cancel it, or wait until it ends.")
-    ended = _delete_sessions(connection, versions.c.model_id == model_id)
-    connection.execute(delete(aliases).where(aliases.c.model_id == model_id))
-    connection.execute(delete(models).where(models.c.id == model_id))
-    audit_trail.record(connection, "delete", model=name, sessions=ended)
+    model_id = find_model(connection, principal, name, lock=True)["id"]
+    if training := queries.jobs.active(connection, model=name):
+        raise ConflictError(f"Job {training[0]} is training model `{name}`. Cancel it, or wait until it ends.")
+    ended = _delete_sessions(connection, [version["id"] for version in queries.versions.of_model(connection, model_id)])
+    queries.models.remove(connection, model_id)
+    audit_trail.record(connection, principal, "delete", model=name, sessions=ended)
 
 
-def find_version(connection: Connection, name: str, number: int) -> RowMapping:
-    principal.check(model=name)
-    query = _VERSIONS.where(models.c.name == name, versions.c.version == min(number, MAX_ID))
-    if (row := connection.execute(query).mappings().first()) is None:
-        find_model(connection, name)
-        raise NotFoundError(f"Model `{name}` has no version {number}. GET /models/{{name}}/versions lists them.")
-    principal.check_version(dataset=row["lineage"]["dataset"], model=name)
+def find_version(connection: Connection, principal: Principal, name: str, number: int) -> Row:
+    return resolve(connection, principal, f"{name}@{number}")
+
+
+def resolve(connection: Connection, principal: Principal, reference: str) -> Row:
+    """The version that `name`, `name@3` or `name@alias` stands for. A job may yet move one that is `provisional`."""
+    name, at, label = reference.partition("@")
+    principal.check_model(name)
+    if label.isdecimal():
+        row = queries.versions.numbered(connection, name, int(label))
+        absent = NotFoundError(f"Model `{name}` has no version {label}. GET /models/{{name}}/versions lists them.")
+    else:
+        label = label if at else LIVE
+        row, absent = queries.versions.aliased(connection, name, label), no_alias(name, label)
+    if row is None:
+        find_model(connection, principal, name)
+        raise absent
+    principal.check_dataset(row["lineage"]["dataset"])
     return row
 
 
-def resolve(connection: Connection, reference: str) -> tuple[RowMapping, bool]:
-    """The version that `name`, `name@3` or `name@alias` stands for, and whether a job may yet change that."""
-    name, at, label = reference.partition("@")
-    if label.isdecimal():
-        return find_version(connection, name, int(label)), False
-    label = label if at else LIVE
-    principal.check(model=name)
-    named = _VERSIONS.add_columns(aliases.c.provisional).join(aliases, aliases.c.version_id == versions.c.id)
-    if (
-        row := connection.execute(named.where(models.c.name == name, aliases.c.name == label)).mappings().first()
-    ) is None:
-        find_model(connection, name)
-        raise no_alias(name, label)
-    principal.check_version(dataset=row["lineage"]["dataset"], model=name)
-    return row, row["provisional"]
+def list_versions(connection: Connection, principal: Principal, name: str, paging: Paging) -> Page[Version]:
+    model_id = find_model(connection, principal, name)["id"]
+    return queries.versions.page(connection, model_id, paging).map(Version.model_validate)
 
 
-def list_versions(connection: Connection, name: str, paging: Paging) -> Page[Version]:
-    query = _VERSIONS.where(versions.c.model_id == find_model(connection, name)["id"]).order_by(versions.c.version)
-    return fetch_page(connection, query, paging, Version.model_validate)
-
-
-def draft_of(connection: Connection, version: RowMapping) -> Draft:
-    if not (content := blobs.get(connection, version_chunks, version["id"])):
+def draft_of(connection: Connection, version: Row) -> Draft:
+    if not (content := queries.versions.content(connection, version["id"])):
         raise NotFoundError(f"Version {version['version']} of model `{version['model']}` was deleted. Name another.")
     return Draft(version["kind"], version["fair"], version["settings"], version["figures"], content)
 
 
 def add_version(
-    connection: Connection, name: str, draft: Draft, lineage: Lineage, dataset_id: int | None
+    connection: Connection, principal: Principal, name: str, draft: Draft, lineage: Lineage, dataset_id: int | None
 ) -> dict[str, int]:
     """Gives the new `version` and the `live_version`. Until it is set, `live` goes to the first fair version."""
-    principal.check_version(dataset=lineage.dataset, model=name)
-    insert_missing(connection, models, [{"name": name, "kind": draft.kind}])
-    model = find_model(connection, name, lock=True)
-    check_kind(model, draft.kind)
-    number = model["last_version"] + 1
-    connection.execute(update(models).where(models.c.id == model["id"]).values(last_version=number))
-    row = insert(versions).values(
-        model_id=model["id"],
-        version=number,
-        fair=draft.fair,
-        dataset_id=dataset_id,
-        lineage=lineage.model_dump(),
-        settings=draft.settings,
-        figures=draft.figures,
+    principal.check(lineage.dataset, name)
+    queries.models.add_if_missing(connection, name, draft.kind)
+    check_kind(model := find_model(connection, principal, name, lock=True), draft.kind)
+    number = queries.models.next_number(connection, model["id"])
+    shown = {"fair": draft.fair, "settings": draft.settings, "figures": draft.figures, "lineage": lineage.model_dump()}
+    version_id = queries.versions.add(
+        connection, draft.content, model_id=model["id"], version=number, dataset_id=dataset_id, **shown
     )
-    version_id = connection.execute(row.returning(versions.c.id)).scalar_one()
-    blobs.put(connection, version_chunks, version_id, draft.content)
     if draft.learners:
-        learner_rows.put(connection, version_id, *draft.learners)
-    live, provisional = resolve(connection, name) if number > 1 else (None, False)
-    if live is None or (draft.fair and provisional):
-        if live is not None:
-            moved = {"alias": LIVE, "version": number, "previous_version": live["version"]}
-            audit_trail.record(connection, "move-alias", model=name, dataset=None, **moved)
-        point(connection, model["id"], LIVE, version_id, provisional=not draft.fair)
-    return {"version": number, "live_version": describe_model(connection, model).live_version}
+        queries.versions.add_learners(connection, version_id, *draft.learners)
+    live = queries.models.aliases_of(connection, model["id"]).get(LIVE)
+    if live is not None:
+        if not (draft.fair and live["provisional"]):
+            return {"version": number, "live_version": live["version"]}
+        moved = {"alias": LIVE, "version": number, "previous_version": live["version"]}
+        audit_trail.record(connection, principal, "move-alias", model=name, **moved)
+    queries.models.point(connection, model["id"], LIVE, version_id=version_id, provisional=not draft.fair)
+    return {"version": number, "live_version": number}
 
 
-def delete_version(connection: Connection, name: str, number: int) -> None:
-    find_model(connection, name, lock=True)
-    version_id = find_version(connection, name, number)["id"]
-    if alias := connection.scalar(select(aliases.c.name).where(aliases.c.version_id == version_id).limit(1)):
+def delete_version(connection: Connection, principal: Principal, name: str, number: int) -> None:
+    model = describe_model(connection, find_model(connection, principal, name, lock=True))
+    version_id = find_version(connection, principal, name, number)["id"]
+    for alias in (alias for alias, named in model.aliases.items() if named == number):
         raise ConflictError(f"Alias `{alias}` names version {number} of model `{name}`. Move the alias first.")
-    ended = _delete_sessions(connection, versions.c.id == version_id)
-    connection.execute(delete(versions).where(versions.c.id == version_id))
-    audit_trail.record(connection, "delete", model=name, version=number, sessions=ended)
+    ended = _delete_sessions(connection, [version_id])
+    queries.versions.remove(connection, version_id)
+    audit_trail.record(connection, principal, "delete", model=name, version=number, sessions=ended)
 
 
-def _delete_sessions(connection: Connection, which: ColumnElement[bool]) -> int:
-    """Those that were abandoned, or ended with no learner. A learner's score must stay open to being defended."""
-    theirs = sessions.c.version_id.in_(select(versions.c.id).where(which))
-    nobodys = sessions.c.learner_id.is_(None) & sessions.c.stop_reason.is_not(None)
-    ended = connection.execute(delete(sessions).where(theirs, nobodys | (sessions.c.expires_at <= now()))).rowcount
-    if count := connection.scalar(select(func.count()).where(theirs)):
+def _delete_sessions(connection: Connection, version_ids: list[int]) -> int:
+    """A learner's score must stay open to being defended, so their sessions are not among those."""
+    ended, left = queries.sessions.remove_unclaimed(connection, version_ids)
+    if left:
         raise ConflictError(
-            f"{count:,} finished or running sessions rest on this. Delete or erase them first: "
+            f"{left:,} finished or running sessions rest on this. Delete or erase them first: "
             "GET /models/{name}/sessions lists them."
         )
     return ended
-
-
-def point(
-    connection: Connection,
-    model_id: int,
-    alias: str,
-    version_id: int,
-    *,
-    provisional: bool = False,
-    previous_version: int | None = None,
-) -> None:
-    own = {"model_id": model_id, "name": alias}
-    connection.execute(delete(aliases).filter_by(**own))
-    state = {"version_id": version_id, "provisional": provisional, "previous_version": previous_version}
-    connection.execute(insert(aliases).values(**own, **state))
 
 
 def no_alias(name: str, alias: str) -> NotFoundError:

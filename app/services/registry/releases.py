@@ -1,60 +1,61 @@
 """Aliases: moving them, the record of their moves, and moving them back."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Select, delete, select, update
-
 from app.problems import ConflictError
 from app.services.auth import audit_trail, idempotency
 from app.services.auth.audit_trail import Event
-from app.services.registry import models
-from app.services.registry.models import LIVE, Model
-from app.storage.paging import Page, Paging, fetch_page
-from app.storage.schema import aliases, audit_events
+from app.services.auth.principal import Principal
+from app.services.registry.models import LIVE, Model, describe_model, find_model, find_version, no_alias
+from app.storage import queries
+from app.storage.database import Connection
+from app.storage.paging import Page, Paging
 
 
-def set_alias(connection: Connection, name: str, alias: str, number: int) -> Model:
-    model = models.find_model(connection, name, lock=True)
-    version, previous = models.find_version(connection, name, number), models.describe_model(connection, model)
-    if (before := previous.aliases.get(alias)) == number:
-        connection.execute(update(aliases).filter_by(model_id=model["id"], name=alias).values(provisional=False))
+def set_alias(connection: Connection, principal: Principal, name: str, alias: str, number: int) -> Model:
+    model = find_model(connection, principal, name, lock=True)
+    version_id, then = (
+        find_version(connection, principal, name, number)["id"],
+        queries.models.aliases_of(connection, model["id"]).get(alias),
+    )
+    previous = then and then["version"]
+    if then and previous == number:
+        previous = then["previous_version"]
     else:
-        models.point(connection, model["id"], alias, version["id"], previous_version=before)
-        audit_trail.record(connection, "move-alias", model=name, alias=alias, version=number, previous_version=before)
-    return models.describe_model(connection, model)
+        audit_trail.record(
+            connection, principal, "move-alias", model=name, alias=alias, version=number, previous_version=previous
+        )
+    queries.models.point(
+        connection, model["id"], alias, version_id=version_id, provisional=False, previous_version=previous
+    )
+    return describe_model(connection, model)
 
 
-def roll_back(connection: Connection, name: str, alias: str, idempotency_key: str | None) -> Model:
+def roll_back(
+    connection: Connection, principal: Principal, name: str, alias: str, idempotency_key: str | None
+) -> Model:
     """Undoes the last move that someone made. That `live` went to the first fair version by itself was no release."""
-    model = models.find_model(connection, name, lock=True)
+    model = find_model(connection, principal, name, lock=True)
 
     def move() -> None:
-        before = connection.scalar(select(aliases.c.previous_version).filter_by(model_id=model["id"], name=alias))
-        if before is None:
+        then = queries.models.aliases_of(connection, model["id"]).get(alias)
+        if then is None or then["previous_version"] is None:
             raise ConflictError(
                 f"Nobody has moved alias `{alias}`, so there is no other version to go back to. PUT one."
             )
-        set_alias(connection, name, alias, before)
+        set_alias(connection, principal, name, alias, then["previous_version"])
 
-    idempotency.once(connection, idempotency_key, "rollback", [name, alias], move)
-    return models.describe_model(connection, model)
-
-
-def list_moves(connection: Connection, name: str, alias: str, paging: Paging) -> Page[Event]:
-    return fetch_page(connection, _moves(connection, name, alias), paging, Event.model_validate)
+    idempotency.once(connection, principal, idempotency_key, "rollback", [name, alias], move)
+    return describe_model(connection, model)
 
 
-def delete_alias(connection: Connection, name: str, alias: str) -> None:
-    model_id = models.find_model(connection, name, lock=True)["id"]
+def list_moves(connection: Connection, principal: Principal, name: str, alias: str, paging: Paging) -> Page[Event]:
+    model = find_model(connection, principal, name)
+    return queries.audit.page_of_moves(connection, model, alias, paging).map(Event.model_validate)
+
+
+def delete_alias(connection: Connection, principal: Principal, name: str, alias: str) -> None:
+    model = find_model(connection, principal, name, lock=True)
     if alias == LIVE:
         raise ConflictError("Every model has a `live` version. Move the alias, or delete the model.")
-    if not connection.execute(delete(aliases).filter_by(model_id=model_id, name=alias)).rowcount:
-        raise models.no_alias(name, alias)
-    audit_trail.record(connection, "delete", model=name, alias=alias)
-
-
-def _moves(connection: Connection, name: str, alias: str) -> Select[*tuple[Any, ...]]:
-    """Newest first, and not those of an earlier model of this name."""
-    event, since = audit_events.c, models.find_model(connection, name)["created_at"]
-    own = select(audit_events).filter_by(action="move-alias", model=name).where(event.created_at >= since)
-    return own.where(event.details["alias"].as_string() == alias).order_by(event.id.desc())
+    if not queries.models.remove_alias(connection, model["id"], alias):
+        raise no_alias(name, alias)
+    audit_trail.record(connection, principal, "delete", model=name, alias=alias)

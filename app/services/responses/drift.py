@@ -9,21 +9,23 @@ from app.core.evaluation import drift
 from app.core.progress import ignore
 from app.services.registry.loaded import Loaded
 from app.services.serving.exercise_index import ExerciseIndex
-from app.storage.codecs import packs
-from app.storage.database import Database
+from app.storage import queries
+from app.storage.codecs.packs import Unpacked
+from app.storage.database import Database, Row
 
 MOST_PACKS = 10_000
 
 
-def of_responses(database: Database, loaded: Loaded, dataset_id: int, seen: int) -> drift.Drift:
+def measure(database: Database, loaded: Loaded, version: Row) -> drift.Drift:
     """Each new response is predicted from its learner's other responses, as held-out ones were.
 
     The latest encounter is judged even where a diagnosis rests on the first, since that is what has happened since.
     """
     scorer, known = loaded.responses, len(loaded.responses.exercise_index)
+    dataset_id, seen = version["dataset_id"], version["lineage"]["dataset_sequence"] or 0
     with database.read() as connection:
-        ids = packs.learners_since(connection, dataset_id, seen, MOST_PACKS)
-        stored = packs.Unpacked(packs.of_learners(connection, dataset_id, ids))
+        ids = queries.responses.learners_since(connection, dataset_id, seen, MOST_PACKS)
+        stored = Unpacked(queries.responses.of_learners(connection, dataset_id, ids))
         answers = loaded.codes.indexed(connection, stored.answers(), ExerciseIndex(scorer.exercise_index))
     is_new = stored.upload[stored.corrections.standing] > seen
     latest = answers.counted("last-attempt" if scorer.model.repeats == "last-attempt" else "latest")

@@ -1,4 +1,4 @@
-"""How many rows repeat or replace a stored answer, for receipts and for a dataset's count of rows."""
+"""How many rows repeat or replace a stored answer."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, RowMapping
 
+from app.storage import queries
 from app.storage.codecs import packs
 from app.storage.codecs.packs import LEARNER, SEQUENCE, Pack, Unpacked
-from app.storage.database import batches
+from app.storage.database import Connection, Row
 from app.storage.paging import MAX_ID
 from app.tables.readers.logs.responses import ResponseFile
 
@@ -23,20 +23,20 @@ class Recount:
     then again only for the learners who have changed since.
     """
 
-    def __init__(self, logs: Sequence[ResponseFile | None]) -> None:
+    def __init__(self, logs: Sequence[ResponseFile]) -> None:
         self._size = len(logs)
-        self._logs = {place: log for place, log in enumerate(logs) if log is not None and log.time is not None}
+        self._logs = {place: log for place, log in enumerate(logs) if log.time is not None}
         self._found: Counter[tuple[str, int, str]] = Counter()  # by learner's id, log and what the rows do
-        self._seen: RowMapping | None = None
+        self._seen: Row | None = None
 
-    def counts(self, connection: Connection, dataset: RowMapping | None) -> list[Counter[str]]:
+    def __call__(self, connection: Connection, dataset: Row | None) -> list[Counter[str]]:
         """Each log's `replaced` and `duplicates`. `dataset` is its row as it stands now, if there is one."""
         seen, self._seen = self._seen, dataset
         if dataset is None or not self._logs:
             pass
         elif seen is None or seen["removals"] != dataset["removals"]:
             self._found = self._count(connection, dataset, None)
-        elif changed := set(packs.learners_since(connection, dataset["id"], seen["sequence"])):
+        elif changed := set(queries.responses.learners_since(connection, dataset["id"], seen["sequence"])):
             kept = Counter({key: count for key, count in self._found.items() if key[0] not in changed})
             self._found = kept + self._count(connection, dataset, changed)
         totals = [Counter[str]() for _ in range(self._size)]
@@ -44,15 +44,13 @@ class Recount:
             totals[place][name] += count
         return totals
 
-    def _count(
-        self, connection: Connection, dataset: RowMapping, among: set[str] | None
-    ) -> Counter[tuple[str, int, str]]:
+    def _count(self, connection: Connection, dataset: Row, among: set[str] | None) -> Counter[tuple[str, int, str]]:
         found, first = Counter[tuple[str, int, str]](), dataset["sequence"] + 1
         if not dataset["rows"] and len(self._logs) == 1:
             return found
         runs = self._packs(connection, dataset["id"], first, among)
         for new in runs if len(self._logs) == 1 else [list(chain.from_iterable(runs))]:
-            stored = packs.of_learners(connection, dataset["id"], list({pack[LEARNER] for pack in new}))
+            stored = queries.responses.of_learners(connection, dataset["id"], list({pack[LEARNER] for pack in new}))
             both = Unpacked([*(pack for pack in stored if pack[SEQUENCE] < first), *new])
             for name, rows in (("replaced", both.corrections.replacing), ("duplicates", both.corrections.duplicates)):
                 own = rows[both.upload[rows] >= first]
@@ -66,7 +64,9 @@ class Recount:
     ) -> Iterator[list[Pack]]:
         """The logs as they would be read back, in runs of learners. Nothing is stored, not even a new exercise."""
         names = list({name for log in self._logs.values() for name in log.exercise_ids})
-        codes = {name: MAX_ID - at for at, name in enumerate(names)} | packs.known_codes(connection, dataset_id, names)
+        codes = {name: MAX_ID - at for at, name in enumerate(names)} | queries.responses.known_codes(
+            connection, dataset_id, names
+        )
         for place, log in self._logs.items():
             own = np.array([codes[name] for name in log.exercise_ids], np.int32)
             for run in packed(log, own, dataset_id, upload_id=0):
@@ -82,19 +82,3 @@ def packed(
     narrow = codes.astype(np.min_scalar_type(codes.max()))  # `pack` widens a batch at a time
     arrays = narrow[log.exercise], log.correct, log.score, log.times_or_now(), log.stated
     return packs.pack(dataset_id, upload_id, log.learner_ids, log.learner, arrays)
-
-
-def repeats_owed_to(connection: Connection, dataset_id: int, sequence: int) -> int:
-    """How many fewer rows would repeat or replace an answer if a stored upload had never come."""
-    count = 0
-    for some in batches(packs.learners_timed_twice(connection, dataset_id, sequence), 1000):
-        stored = packs.of_learners(connection, dataset_id, some)
-        others = (pack for pack in stored if pack[SEQUENCE] != sequence)
-        count += len(Unpacked(stored).corrections) - len(Unpacked(others).corrections)
-    return count
-
-
-def repeats_of(connection: Connection, dataset_id: int, learner_ids: Sequence[str]) -> int:
-    """How many of some learners' rows repeat or replace an answer."""
-    runs = batches(learner_ids, 1000)
-    return sum(len(Unpacked(packs.of_learners(connection, dataset_id, some)).corrections) for some in runs)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self
 
 import torch
-from sqlalchemy import Connection, RowMapping
 
 from app.core.cognitive import pipeline
+from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.backbones.selection import check_backbone
 from app.core.cognitive.data.cohort import LEAST_LEARNERS, Cohort, is_enough, require_enough
 from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
@@ -15,18 +15,18 @@ from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.recency import check_half_life
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.progress import Progress
-from app.services.datasets import catalogue
 from app.services.registry.models import Draft
 from app.services.responses import logs
-from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions, ResponseBackbone
+from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions
 from app.services.training.trainer import Groups, Trainer, budget_of, fair_draft
-from app.storage.codecs import packs
+from app.storage import queries
+from app.storage.database import Connection, Row
 
 
 class ResponseTrainer(Trainer):
     kind = "responses"
     choices: ClassVar[Mapping[str, Sequence[object]]] = {
-        "backbone": get_args(ResponseBackbone),
+        "backbone": ("auto", *BACKBONES),
         "k": range(2, 9),
         "method": tuple(METHODS),
         "without": (),
@@ -37,26 +37,26 @@ class ResponseTrainer(Trainer):
         self.device = cohort.responses.device
 
     @classmethod
-    def check_data(cls, connection: Connection, dataset: RowMapping, options: PretrainOptions) -> None:
-        exercise_ids = logs.exercise_ids(connection, dataset["id"])
+    def check_data(cls, connection: Connection, dataset: Row, options: PretrainOptions) -> None:
+        stored, dataset_id = queries.responses, dataset["id"]
+        exercise_ids = list(
+            stored.exercise_names(connection, stored.published_exercises(connection, dataset_id)).values()
+        )
         size = {"exercises": len(exercise_ids), "responses": dataset["rows"]}
         # Counting all the learners reads the whole log, so that is left to the message.
-        if not is_enough(learners=len(packs.learners_after(connection, dataset["id"], "", LEAST_LEARNERS)), **size):
-            require_enough(learners=catalogue.describe_dataset(connection, dataset["name"]).learners or 0, **size)
-        tagged = (exercise for exercise, _ in catalogue.q_pairs(connection, dataset["id"], dataset["sequence"]))
+        if not is_enough(learners=len(stored.learners_after(connection, dataset_id, "", LEAST_LEARNERS)), **size):
+            require_enough(learners=stored.count_learners(connection, dataset_id), **size)
+        tagged = (exercise for exercise, _ in queries.datasets.q_pairs(connection, dataset_id, dataset["sequence"]))
         check_backbone(options.backbone, tagged, exercise_ids)
         if isinstance(options.half_life, float):
-            check_half_life(options.half_life, has_timestamps=logs.has_timestamps(connection, dataset["id"]))
+            check_half_life(options.half_life, has_timestamps=stored.has_timestamps(connection, dataset_id))
 
     @classmethod
     def load(
         cls, connection: Connection, dataset_id: int, sequence: int, settings: Mapping[str, Any], device: torch.device
     ) -> Self:
-        log, q_pairs = (
-            logs.read_log(connection, dataset_id, sequence),
-            catalogue.q_pairs(connection, dataset_id, sequence),
-        )
-        return cls(Cohort.of(log, q_pairs, device, settings["repeats"]))
+        q_pairs = queries.datasets.q_pairs(connection, dataset_id, sequence)
+        return cls(Cohort.of(logs.read_log(connection, dataset_id, sequence), q_pairs, device, settings["repeats"]))
 
     @staticmethod
     def scorer(content: bytes) -> ResponseScorer:

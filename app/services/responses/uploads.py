@@ -3,35 +3,19 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 from pydantic import Field
-from sqlalchemy import Connection, insert
 
 from app.problems import ConflictError
-from app.services.auth import audit_trail
-from app.services.datasets import catalogue
-from app.services.datasets.catalogue import QMatrixSize
-from app.services.datasets.uploads import (
-    Batches,
-    Content,
-    Receipt,
-    Trial,
-    Upload,
-    advance,
-    may_manage,
-    open_dataset,
-    remembered_options,
-    store,
-    store_small,
-)
-from app.services.responses.recount import packed
-from app.storage.codecs import packs
-from app.storage.database import Database
-from app.storage.queries import blobs
-from app.storage.schema import q_matrices, q_matrix_chunks, response_packs
+from app.services.auth.principal import Principal
+from app.services.datasets import catalogue, uploads
+from app.services.datasets.uploads import Batch, Content, DryRun, Receipt, Upload
+from app.services.responses.recount import Recount, packed
+from app.storage import queries
+from app.storage.database import Connection, Database
 from app.tables.readers.logs.options import ResponseOptions
 from app.tables.readers.logs.responses import ResponseFile
 from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
@@ -50,43 +34,66 @@ class ResponsesReceipt(Receipt):
     columns: dict[str, str] = Field(description="Which column was read as what.")
 
 
-class QMatrixReceipt(QMatrixSize, Receipt):
+class QMatrixReceipt(catalogue.QMatrixSize, Receipt):
     pass
 
 
-class ResponseQuery(ResponseOptions, Trial):
+class ResponseQuery(ResponseOptions, DryRun):
     pass
 
 
-class QMatrixQuery(QMatrixOptions, Trial):
+class QMatrixQuery(QMatrixOptions, DryRun):
     pass
+
+
+@dataclass
+class ResponseContent(Content[ResponsesReceipt]):
+    kind = "responses"
+    insert = staticmethod(queries.responses.add)
+    log: ResponseFile
+
+    def digest(self) -> str:
+        log = self.log
+        found = hashlib.sha256(json.dumps([log.learner_ids, log.exercise_ids]).encode())
+        for array in (log.learner, log.exercise, log.correct, log.score, log.time):
+            found.update(b"" if array is None else array.data)
+        return found.hexdigest()
+
+    def prepare(self, connection: Connection, dataset_id: int) -> dict[str, Any]:
+        self._codes = queries.responses.exercise_codes(connection, dataset_id, self.log.exercise_ids)
+        return {"exercises": self._codes.tobytes(), "concepts": self.log.q_pairs or None}
+
+    def batches(self, dataset_id: int, upload_id: int) -> Iterable[Batch]:
+        return packed(self.log, self._codes, dataset_id, upload_id)
+
+    @classmethod
+    def recounter(cls, contents: Sequence[Self]) -> Recount:
+        return Recount([content.log for content in contents])
 
 
 def add_responses(database: Database, sent: Sequence[Upload[ResponseQuery]]) -> list[ResponsesReceipt]:
     """All to one dataset."""
-    remembered, appending = remembered_options(database, sent[0].dataset, "responses")
-    earlier = ResponseOptions.model_validate(remembered)
-
-    def read(upload: Upload[ResponseQuery]) -> Content[ResponsesReceipt]:
+    dataset = uploads.target(database, sent, ResponseContent.kind)
+    remembered, appending = (dataset["options"], dataset["rows"] > 0) if dataset else ({}, False)
+    earlier, contents = ResponseOptions.model_validate(remembered), []
+    for upload in sent:
         log = ResponseFile.read(upload.file, upload.options, earlier, max_bytes=upload.max_bytes, appending=appending)
-        return _content(log, remembered, log.options.model_dump(exclude_none=True) if may_manage() else remembered)
+        options = log.options.model_dump(exclude_none=True) if upload.may_manage else remembered
+        contents.append(ResponseContent(upload, _receipt(log), remembered, options, log))
+    return uploads.store(database, dataset, contents)
 
-    return store(database, sent, read)
 
-
-def log_response(
-    connection: Connection, name: str, dataset_id: int | None, learner_id: str, exercise_id: str, correct: bool
-) -> None:
-    """One answer of an adaptive test, as an upload to its version's dataset."""
-    dataset = catalogue.look_up(connection, name, lock=True)
+def log_response(connection: Connection, principal: Principal, name: str, dataset_id: int | None, *answer: Any) -> None:
+    """A learner's id, an exercise's and an outcome from an adaptive test, as an upload to its version's dataset."""
+    dataset = catalogue.look_up(connection, principal, name, lock=True)
     if dataset is None or dataset["id"] != dataset_id:
         raise ConflictError("The dataset that this session logs to has been deleted. Start a new session.")
-    content = _content(ResponseFile.of_one(learner_id, exercise_id, correct), {}, {})
-    store_small(connection, dataset, [(Upload(name, io.BytesIO(), Trial(), 0), content)])
+    upload, log = Upload(principal, name, io.BytesIO(), DryRun(), 0), ResponseFile.of_one(*answer)
+    uploads.store_small(connection, dataset, [ResponseContent(upload, _receipt(log), {}, {}, log)])
 
 
-def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, Any]) -> Content[ResponsesReceipt]:
-    receipt = ResponsesReceipt(
+def _receipt(log: ResponseFile) -> ResponsesReceipt:
+    return ResponsesReceipt(
         rows=len(log.learner),
         learners=len(log.learner_ids),
         exercises=len(log.exercise_ids),
@@ -99,33 +106,22 @@ def _content(log: ResponseFile, remembered: dict[str, Any], options: dict[str, A
         columns={role: column.name for role, column in log.used.items()},
     )
 
-    def digest() -> str:
-        # Of what is stored, not of the file: a small file's hash would give away its dropped columns.
-        found = hashlib.sha256(json.dumps([log.learner_ids, log.exercise_ids]).encode())
-        for array in (log.learner, log.exercise, log.correct, log.score, log.time):
-            found.update(b"" if array is None else array.data)
-        return found.hexdigest()
-
-    def prepare(connection: Connection, dataset_id: int) -> tuple[dict[str, Any], Callable[[int], Batches]]:
-        codes = packs.exercise_codes(connection, dataset_id, log.exercise_ids)
-        return {"exercises": codes.tobytes(), "concepts": log.q_pairs or None}, partial(packed, log, codes, dataset_id)
-
-    return Content("responses", receipt, remembered, options, digest, response_packs, prepare, log)
-
 
 def set_q_matrix(database: Database, sent: Sequence[Upload[QMatrixQuery]]) -> list[QMatrixReceipt]:
     """Replaces the Q-matrix for later jobs. Earlier ones keep the one that they saw."""
-    (upload,) = sent
-    remembered_options(database, upload.dataset, "responses")
-    found = QMatrixFile.read(upload.file, upload.options, max_bytes=upload.max_bytes)
-    size = QMatrixSize.of(found.pairs).model_dump()
-    receipt = QMatrixReceipt(rows=len(found.pairs), ignored_columns=found.ignored_columns, **size)
-    if not upload.options.dry_run:
+    uploads.target(database, sent, ResponseContent.kind)
+    files = [QMatrixFile.read(upload.file, upload.options, max_bytes=upload.max_bytes) for upload in sent]
+    receipts = [
+        QMatrixReceipt(
+            rows=len(file.pairs), ignored_columns=file.ignored_columns, **queries.datasets.size_of(file.pairs)
+        )
+        for file in files
+    ]
+    if not sent[0].options.dry_run:
         with database.write() as connection:
-            dataset_id = open_dataset(connection, upload.dataset, "responses")["id"]
-            receipt.upload = advance(connection, dataset_id)
-            row = insert(q_matrices).values(dataset_id=dataset_id, sequence=receipt.upload, **size)
-            matrix_id = connection.execute(row.returning(q_matrices.c.id)).scalar_one()
-            blobs.put(connection, q_matrix_chunks, matrix_id, json.dumps(found.pairs).encode())
-            audit_trail.record_all(connection, [upload.event(upload=receipt.upload, q_matrix=True)])
-    return [receipt]
+            dataset = uploads.open_dataset(connection, sent, ResponseContent.kind)
+            for upload, file, receipt in zip(sent, files, receipts, strict=True):
+                receipt.upload = uploads.advance(connection, dataset, 1)
+                queries.datasets.add_q_matrix(connection, dataset["id"], receipt.upload, file.pairs)
+                queries.audit.add(connection, [upload.event(upload=receipt.upload, q_matrix=True)])
+    return receipts

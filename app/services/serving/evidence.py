@@ -17,8 +17,8 @@ from app.problems import TooLargeError, UnknownLearnerError
 from app.services.registry.loaded import Loaded
 from app.services.serving.exercise_index import ExerciseIndex
 from app.services.serving.requests import Learner
-from app.storage import learner_rows
-from app.storage.codecs import packs
+from app.storage import queries
+from app.storage.codecs.packs import Unpacked
 from app.storage.database import Database
 
 MAX_COPIED = 2_000_000  # logged responses that one call may use again, for learners whom it names more than once
@@ -87,7 +87,7 @@ def stored_parameters(database: Database, loaded: Loaded, learner_ids: Sequence[
     if not width or loaded.id is None or not (ids := list(filter(None, learner_ids))):
         return None
     with database.read() as connection:
-        stored = learner_rows.get(connection, loaded.id, ids)
+        stored = queries.versions.learners(connection, loaded.id, ids)
     absent = np.full(width, np.nan, np.float32)
     return np.stack([stored.get(name or "", absent) for name in learner_ids])
 
@@ -170,7 +170,7 @@ def _logged(
     if not ids or loaded.dataset_id is None:
         return None, set()
     with database.read() as connection:
-        stored = packs.Unpacked(packs.of_learners(connection, loaded.dataset_id, ids))
+        stored = Unpacked(queries.responses.of_learners(connection, loaded.dataset_id, ids))
         runs = _Runs(stored.learner_ids, loaded.codes.indexed(connection, stored.answers(), exercises))
     attempts = runs.of([learner.learner_id for learner in learners])
     if attempts.time is not None and any(learner.as_of for learner in learners):

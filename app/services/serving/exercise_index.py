@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from app.core.cognitive.data.attempts import Attempts
-from app.storage.codecs import packs
+from app.storage import queries
+from app.storage.database import Connection
 
 
 class ExerciseIndex:
@@ -39,7 +39,9 @@ class StoredCodes:
         found = places.take(codes) - 1
         if (missed := found < 0).any():
             distinct, position = np.unique(codes[missed], return_inverse=True)
-            names.update(packs.exercise_names(connection, [code for code in distinct.tolist() if code not in names]))
+            names.update(
+                queries.responses.exercise_names(connection, [code for code in distinct.tolist() if code not in names])
+            )
             # A code has no name only while its dataset is being deleted.
             own = exercises.of([names.get(code, "") for code in distinct.tolist()])
             found[missed], places[distinct] = own[position], (own + 1) * (own < len(exercises.known))

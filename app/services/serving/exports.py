@@ -16,7 +16,7 @@ from app.services.responses import predictions
 from app.services.serving.answers import Floats, column
 from app.services.serving.diagnoses import concept_names
 from app.services.serving.evidence import Evidence
-from app.storage.codecs import packs
+from app.storage import queries
 from app.storage.database import Database
 from app.tables.parsing.ids import read_ids
 from app.tables.parsing.labels import classes_of, refuse_new_classes
@@ -41,7 +41,7 @@ def stored_learners(database: Database, loaded: Loaded, size: int) -> Iterator[S
     ids: Sequence[str] = [""]
     while ids:
         with database.read() as connection:
-            ids = packs.learners_after(connection, loaded.dataset_id, ids[-1], size)
+            ids = queries.responses.learners_after(connection, loaded.dataset_id, ids[-1], size)
         yield ids
 
 

@@ -5,11 +5,8 @@ from typing import Annotated, Any, NotRequired, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     GetPydanticSchema,
-    StringConstraints,
     WithJsonSchema,
     model_validator,
     with_config,
@@ -19,17 +16,13 @@ from typing_extensions import TypedDict
 
 from app.clock import microseconds
 from app.core.cognitive.scoring.recommendation import DEFAULT_TARGET
-from app.services.lists import BoundedList
+from app.services.fields import MAX_BATCH, BoundedList, Id, Request
 from app.tables.options import NO_NUL
 from app.tables.parsing.ids import MAX_ID_LENGTH
 from app.tables.parsing.times import too_late
 
-MAX_BATCH = 10_000
 MAX_RESPONSES = 100_000
 
-_CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-
-Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=NO_NUL)]
 # The API's parser keeps fractions as text, and pandas writes 1.0 for 1. Python is too slow to mend each.
 _WHOLE = core.chain_schema([core.literal_schema(["0.0", "1.0"]), core.float_schema(), core.bool_schema()])
 _BOOLEAN = core.union_schema([core.bool_schema(), _WHOLE], mode="left_to_right", custom_error_type="bool_parsing")
@@ -55,17 +48,13 @@ def _has_happened(moment: datetime) -> datetime:
     return moment
 
 
-@with_config(_CONFIG)
+@with_config(Request.model_config)
 class InlineResponse(TypedDict):
     """A response that counts for this call, and is not stored."""
 
     exercise_id: Id
     correct: Correct
     timestamp: NotRequired[Annotated[datetime, AfterValidator(_has_happened)] | None]
-
-
-class Request(BaseModel):
-    model_config = _CONFIG
 
 
 class Learner(Request):
@@ -111,7 +100,7 @@ class RecommendRequest(Learner):
     exercises: BoundedList[Id] | None = Field(None, max_length=MAX_RESPONSES, description="Only these exercises.")
 
 
-@with_config(_CONFIG)
+@with_config(Request.model_config)
 class Pair(TypedDict):
     learner_id: Id
     exercise_id: Id

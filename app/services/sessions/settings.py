@@ -12,8 +12,8 @@ from app.core.cognitive.adaptive.rules import Quota, Rules
 from app.core.cognitive.adaptive.step import AdaptiveTest
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
-from app.services.lists import BoundedList
-from app.services.serving.requests import MAX_RESPONSES, Id, Request
+from app.services.fields import BoundedList, Id, Request
+from app.services.serving.requests import MAX_RESPONSES
 
 MAX_LENGTH = 1000
 MAX_CONCEPTS = 200

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field, model_validator
 from typing_extensions import TypedDict
 
 from app.core.cognitive.adaptive.step import StopReason
-from app.services.lists import BoundedList
+from app.services.fields import BoundedList, Id, Request
 from app.services.serving.diagnoses import Diagnosis
-from app.services.serving.requests import Correct, Id, Reference, Request
+from app.services.serving.requests import Correct, Reference
 from app.services.sessions.settings import MAX_LENGTH, AdaptiveSettings
 
 

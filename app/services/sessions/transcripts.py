@@ -1,31 +1,32 @@
 """Sessions as they are kept: reading, listing and deleting them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, delete, select
 
 from app.clock import now
 from app.core.cognitive.data.attempts import Attempts
 from app.problems import NotFoundError
-from app.services.auth import audit_trail, principal
-from app.services.registry import models as registry
-from app.services.registry.loaded import Loaded, LoadedVersions
+from app.services.auth import audit_trail
+from app.services.auth.principal import Principal
+from app.services.fields import Number
+from app.services.registry.cache import VersionCache
+from app.services.registry.loaded import Loaded
+from app.services.registry.models import find_model
 from app.services.serving.exercise_index import ExerciseIndex
 from app.services.sessions.shapes import Transcript
-from app.storage.codecs import packs
-from app.storage.database import Database
-from app.storage.paging import Page, Paging, fetch_page
-from app.storage.schema import models, sessions, versions
+from app.storage import queries
+from app.storage.codecs.packs import SEQUENCE, Unpacked
+from app.storage.database import Connection, Database, Row
+from app.storage.paging import Page, Paging
 
-Row = Mapping[Any, Any]
+Fields = Mapping[Any, Any]
 
-SESSIONS = select(sessions, models.c.name.label("model"), versions.c.version).select_from(
-    sessions.join(versions).join(models)
-)
-NO_SESSION = "There is no such session. It may have expired or been erased. Start a new one."
+
+class SessionQuery(Paging):
+    version: Number | None = None
 
 
 class ListedSession(BaseModel):
@@ -36,7 +37,7 @@ class ListedSession(BaseModel):
     created_at: datetime
 
 
-def history_of(database: Database, loaded: Loaded, row: Row) -> Attempts | None:
+def history_of(database: Database, loaded: Loaded, row: Fields) -> Attempts | None:
     """The logged attempts that a session started from, at the version's exercises.
 
     They are read from the log each time, so that what is erased or taken back there is gone here too.
@@ -45,62 +46,55 @@ def history_of(database: Database, loaded: Loaded, row: Row) -> Attempts | None:
         return None
     exercises = ExerciseIndex(loaded.responses.exercise_index)
     with database.read() as connection:
-        stored = packs.of_learners(connection, loaded.dataset_id, [row["learner_id"]])
-        then = packs.Unpacked(pack for pack in stored if pack[packs.SEQUENCE] <= sequence)
+        stored = queries.responses.of_learners(connection, loaded.dataset_id, [row["learner_id"]])
+        then = Unpacked(pack for pack in stored if pack[SEQUENCE] <= sequence)
         attempts = loaded.codes.indexed(connection, then.answers(), exercises)
     return attempts.take(attempts.exercise < len(exercises.known)) or None
 
 
-def transcript(database: Database, loaded_versions: LoadedVersions, session_id: str) -> Transcript:
-    with database.read() as connection:
-        row = _find(connection, session_id)
-    return _transcript(database, loaded_versions, row)
+def transcript(cache: VersionCache, principal: Principal, session_id: str) -> Transcript:
+    with cache.database.read() as connection:
+        [row] = find_sessions(connection, [(principal, session_id)])
+    return _transcript(cache, principal, row)
 
 
-def transcripts(database: Database, loaded_versions: LoadedVersions, *conditions: Any) -> list[Transcript]:
-    with database.read() as connection:
-        rows = connection.execute(SESSIONS.where(*conditions).order_by(sessions.c.created_at)).mappings().all()
-    return [_transcript(database, loaded_versions, row) for row in rows]
+def of_learner(cache: VersionCache, principal: Principal, version_ids: list[int], learner_id: str) -> list[Transcript]:
+    with cache.database.read() as connection:
+        rows = queries.sessions.of_learner(connection, version_ids, learner_id)
+    return [_transcript(cache, principal, row) for row in rows]
 
 
-def list_sessions(connection: Connection, name: str, version: int | None, paging: Paging) -> Page[ListedSession]:
+def list_sessions(connection: Connection, principal: Principal, name: str, query: SessionQuery) -> Page[ListedSession]:
     """A model's, oldest first."""
-    query = SESSIONS.where(models.c.id == registry.find_model(connection, name)["id"])
-    return fetch_page(
-        connection,
-        (query if version is None else query.where(versions.c.version == version)).order_by(
-            sessions.c.created_at, sessions.c.id
-        ),
-        paging,
-        lambda row: ListedSession.model_validate({**row, "stop_reason": stop_reason(row)}),
-    )
+    page = queries.sessions.page(connection, find_model(connection, principal, name)["id"], query.version, query)
+    return page.map(lambda row: ListedSession.model_validate({**row, "stop_reason": stop_reason(row)}))
 
 
-def delete_session(connection: Connection, session_id: str) -> None:
-    audit_trail.record(connection, "delete", model=_find(connection, session_id)["model"], sessions=1)
-    connection.execute(delete(sessions).filter_by(id=session_id))
+def delete_session(connection: Connection, principal: Principal, session_id: str) -> None:
+    [row] = find_sessions(connection, [(principal, session_id)])
+    audit_trail.record(connection, principal, "delete", model=row["model"], sessions=1)
+    queries.sessions.remove(connection, session_id)
 
 
-def stop_reason(row: Row) -> Any:
+def stop_reason(row: Fields) -> Any:
     return row["stop_reason"] or ("expired" if row["expires_at"] <= now() else None)
 
 
-def _find(connection: Connection, session_id: str) -> Row:
-    query = SESSIONS.add_columns(versions.c.lineage).where(sessions.c.id == session_id)
-    if (row := connection.execute(query).mappings().first()) is None:
-        raise NotFoundError(NO_SESSION)
-    principal.check_version(dataset=row["lineage"]["dataset"], model=row["model"])
-    return row
+def find_sessions(connection: Connection, asked: Sequence[tuple[Principal, str]]) -> list[Row]:
+    rows = queries.sessions.with_ids(connection, [session_id for _, session_id in asked])
+    for principal, session_id in asked:
+        if (row := rows.get(session_id)) is None:
+            raise NotFoundError("There is no such session. It may have expired or been erased. Start a new one.")
+        principal.check(row["lineage"]["dataset"], row["model"])
+    return [rows[session_id] for _, session_id in asked]
 
 
-def _transcript(database: Database, loaded_versions: LoadedVersions, row: Row) -> Transcript:
+def _transcript(cache: VersionCache, principal: Principal, row: Row) -> Transcript:
     history = []
-    if row["history_sequence"] is not None and "admin" in principal.caller.get().scopes:
-        loaded = loaded_versions.get(f"{row['model']}@{row['version']}")
-        if (logged := history_of(database, loaded, row)) is not None and logged.time is not None:
+    if row["history_sequence"] is not None and "admin" in principal.scopes:
+        loaded = cache.get(principal, f"{row['model']}@{row['version']}")
+        if (logged := history_of(cache.database, loaded, row)) is not None and logged.time is not None:
             found = zip(logged.exercise.tolist(), logged.correct.tolist(), logged.time.tolist(), strict=True)
             ids = loaded.responses.model.exercise_ids
-            history = [
-                {"exercise_id": ids[exercise], "correct": right, "time": time} for exercise, right, time in found
-            ]
+            history = [{"exercise_id": ids[at], "correct": right, "time": time} for at, right, time in found]
     return Transcript.model_validate({**row, "history": history, "stop_reason": stop_reason(row)})

@@ -1,25 +1,27 @@
 """Jobs as their callers see them."""
 
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
 
 from app.clock import now
 from app.core.errors import UnsuitableDataError
 from app.problems import CannotTrainError, ConflictError, InvalidRequestError, NotFoundError
-from app.services.auth import audit_trail, idempotency, principal
-from app.services.datasets import catalogue
-from app.services.kinds import TRAINERS
+from app.services.auth import audit_trail, idempotency
+from app.services.auth.principal import Principal
+from app.services.datasets.catalogue import find_dataset
+from app.services.fields import Name
+from app.services.kinds import KINDS
 from app.services.registry import models
-from app.services.training import pseudo_groups
+from app.services.training.pseudo_groups import find_matrix
 from app.services.training.queue import Queue
 from app.services.training.reconciler import ANNOUNCE_AGAIN
 from app.services.training.requests import AnyRequest, FairTrain, GroupInference
-from app.storage.database import Database
-from app.storage.paging import Page, Paging, fetch_page
-from app.storage.schema import ACTIVE, jobs
+from app.storage import queries
+from app.storage.database import Connection, Database, Row
+from app.storage.limits import Limits
+from app.storage.paging import Page, Paging
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -43,55 +45,61 @@ class Job(BaseModel):
         return self.status not in ("queued", "running")
 
 
-def _view(row: RowMapping) -> Job:
+class JobQuery(Paging):
+    status: Status | None = None
+    model: Name | None = None
+
+
+def _view(row: Row) -> Job:
     return Job.model_validate({**row, "kind": row["request"]["kind"]})
 
 
-def submit(database: Database, queue: Queue, request: AnyRequest, idempotency_key: str | None) -> Job:
+def submit(
+    database: Database, queue: Queue, principal: Principal, request: AnyRequest, idempotency_key: str | None
+) -> Job:
     """Refuses what is sure to fail. The job will see the dataset as it stands now."""
     with database.read() as connection:
-        name, dataset_id, sequence = _data_of(connection, request)
-    row = insert(jobs).values(
-        request=request.model_dump(exclude_unset=True),
-        model=request.model,
-        dataset=name,
-        dataset_id=dataset_id,
-        dataset_sequence=sequence,
-        status="queued",
-        due_at=now() + ANNOUNCE_AGAIN,
-        limits=principal.limits(),
-    )
+        name, dataset_id, sequence = _data_of(connection, principal, request)
 
     def add() -> int:
-        if catalogue.find_dataset(connection, name, lock=True)["id"] != dataset_id:
+        if find_dataset(connection, principal, name, lock=True)["id"] != dataset_id:
             raise ConflictError(f"Dataset `{name}` was replaced just now. Submit the job again.")
-        job_id: int = connection.execute(row.returning(jobs.c.id)).scalar_one()
-        audit_trail.record(connection, "train", dataset=name, model=request.model, job=job_id, kind=request.kind)
+        named = {"dataset": name, "model": request.model}
+        job_id = queries.jobs.add(
+            connection,
+            **named,
+            request=request.model_dump(exclude_unset=True),
+            dataset_id=dataset_id,
+            dataset_sequence=sequence,
+            due_at=now() + ANNOUNCE_AGAIN,
+            limits=principal.limits.as_json(),
+        )
+        audit_trail.record(connection, principal, "train", **named, job=job_id, kind=request.kind)
         return job_id
 
     with database.write() as connection:
-        job = read_job(connection, idempotency.once(connection, idempotency_key, "job", request.model_dump(), add))
+        job_id = idempotency.once(connection, principal, idempotency_key, "job", request.model_dump(), add)
+        job = read_job(connection, principal, job_id)
     if job.status == "queued":
         queue.announce(job.id)
     return job
 
 
-def caller_of(job: RowMapping) -> principal.Caller:
+def principal_of(job: Row) -> Principal:
     """A job reaches no further than its submitter, since another team may make its model while it waits."""
-    limits = {kind: frozenset(names) for kind, names in (job["limits"] or {}).items()}
-    return principal.Caller(f"job {job['id']}", datasets=limits.get("datasets"), models=limits.get("models"))
+    return Principal.operator(f"job {job['id']}", Limits.of(job["limits"] or {}))
 
 
-def _data_of(connection: Connection, request: AnyRequest) -> tuple[str, int, int]:
+def _data_of(connection: Connection, principal: Principal, request: AnyRequest) -> tuple[str, int, int]:
     """The name, the id and the sequence number of the dataset that a job is to read."""
-    model = models.look_up(connection, request.model)
+    model = models.look_up(connection, principal, request.model)
     if isinstance(request, GroupInference | FairTrain):
-        base = find_base(connection, request)
-        TRAINERS[base["kind"]].check_options(request)
+        base, _ = find_base(connection, principal, dict(request))
+        KINDS[base["kind"]].trainer.check_options(request)
         return base["lineage"]["dataset"], base["dataset_id"], base["lineage"]["dataset_sequence"]
-    dataset = catalogue.find_dataset(connection, request.dataset)
+    dataset = find_dataset(connection, principal, request.dataset)
     models.check_kind(model, dataset["kind"])
-    trainer = TRAINERS[dataset["kind"]]
+    trainer = KINDS[dataset["kind"]].trainer
     trainer.check_options(request)
     if request.fix_old_exercises and (model is None or not request.link):
         raise InvalidRequestError("`fix_old_exercises` needs a live version to link to. Leave it out.")
@@ -102,14 +110,13 @@ def _data_of(connection: Connection, request: AnyRequest) -> tuple[str, int, int
     return request.dataset, dataset["id"], dataset["sequence"]
 
 
-def find_base(connection: Connection, request: GroupInference | FairTrain) -> RowMapping:
-    """The base version that a later step builds on."""
-    if isinstance(request, FairTrain):
-        matrix = pseudo_groups.find_matrix(connection, request.pseudo_groups)
-        if matrix["model"] != request.model:
-            raise InvalidRequestError(f"Matrix {matrix['id']} belongs to model `{matrix['model']}`. Name that model.")
-    number = matrix["base_version"] if isinstance(request, FairTrain) else request.base_version
-    base = models.find_version(connection, request.model, number)
+def find_base(connection: Connection, principal: Principal, named: dict[str, Any]) -> tuple[Row, Row | None]:
+    """The base version that a step builds on, and any matrix, from `model` and `pseudo_groups` or `base_version`."""
+    matrix = find_matrix(connection, principal, named["pseudo_groups"]) if "pseudo_groups" in named else None
+    if matrix and matrix["model"] != named["model"]:
+        raise InvalidRequestError(f"Matrix {matrix['id']} belongs to model `{matrix['model']}`. Name that model.")
+    number = (matrix or named)["base_version"]
+    base = models.find_version(connection, principal, named["model"], number)
     if base["fair"]:
         raise InvalidRequestError(
             f"Version {number} is fair. Give its base, version {base['lineage']['base_version']}."
@@ -118,43 +125,30 @@ def find_base(connection: Connection, request: GroupInference | FairTrain) -> Ro
         raise CannotTrainError(f"Version {number} was imported without its data. Upload data, and pretrain on it.")
     if base["dataset_id"] is None or not base["data_intact"]:
         raise CannotTrainError(f"Data that version {number} was trained on has been deleted. Pretrain again.")
-    return base
+    return base, matrix
 
 
-def read_job(connection: Connection, job_id: int) -> Job:
-    if (row := connection.execute(select(jobs).where(jobs.c.id == job_id)).mappings().first()) is None:
+def read_job(connection: Connection, principal: Principal, job_id: int) -> Job:
+    if (row := queries.jobs.with_id(connection, job_id)) is None:
         raise NotFoundError(f"There is no job {job_id}. GET /jobs lists them.")
-    principal.check(dataset=row["dataset"], model=row["model"])
+    principal.check(row["dataset"], row["model"])
     return _view(row)
 
 
-def list_jobs(connection: Connection, paging: Paging, *, status: Status | None, model: str | None) -> Page[Job]:
-    filters = {name: value for name, value in (("status", status), ("model", model)) if value is not None}
-    query = select(jobs).filter_by(**filters).where(principal.reachable(dataset=jobs.c.dataset, model=jobs.c.model))
-    return fetch_page(connection, query.order_by(jobs.c.id.desc()), paging, _view)
+def list_jobs(connection: Connection, principal: Principal, query: JobQuery) -> Page[Job]:
+    return queries.jobs.page(connection, principal.limits, query, **query.filters()).map(_view)
 
 
-def cancel_job(connection: Connection, job_id: int) -> Job:
+def cancel_job(connection: Connection, principal: Principal, job_id: int) -> Job:
     """From this moment the job stores nothing more. Its worker notices at the next heartbeat."""
-    active = update(jobs).where(jobs.c.id == read_job(connection, job_id).id, ACTIVE)
-    if model := connection.scalar(active.values(status="cancelled", finished_at=now()).returning(jobs.c.model)):
-        audit_trail.record(connection, "cancel", model=model, job=job_id)
-    return read_job(connection, job_id)
+    model = read_job(connection, principal, job_id).request["model"]
+    if queries.jobs.cancel(connection, job_id):
+        audit_trail.record(connection, principal, "cancel", model=model, job=job_id)
+    return read_job(connection, principal, job_id)
 
 
-def delete_job(connection: Connection, job_id: int) -> None:
+def delete_job(connection: Connection, principal: Principal, job_id: int) -> None:
     """What the job made stays."""
-    if not read_job(connection, job_id).ended:
+    if not read_job(connection, principal, job_id).ended:
         raise ConflictError(f"Job {job_id} has not ended. Cancel it first.")
-    connection.execute(delete(jobs).where(jobs.c.id == job_id))
-
-
-def count_by_status(connection: Connection) -> dict[str, int]:
-    counts = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
-    return dict.fromkeys(get_args(Status), 0) | dict(counts)
-
-
-def queue_age(connection: Connection) -> float:
-    """Seconds since the oldest job that is queued was submitted, or 0."""
-    oldest = connection.scalar(select(func.min(jobs.c.created_at)).filter_by(status="queued"))
-    return 0.0 if oldest is None else float((now() - oldest).total_seconds())
+    queries.jobs.remove(connection, job_id)

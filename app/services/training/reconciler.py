@@ -5,17 +5,18 @@ import threading
 from contextlib import AbstractContextManager
 from datetime import timedelta
 
-from sqlalchemy import select, update
-
 from app.background import in_background
 from app.clock import now
-from app.services.datasets import removal
 from app.services.training.queue import Queue
+from app.storage import queries
 from app.storage.database import Database
-from app.storage.schema import ACTIVE, jobs
 
 ANNOUNCE_AGAIN = timedelta(seconds=5)
 MOST_DEATHS = 3
+DIED = (
+    f"The job's worker died {MOST_DEATHS} times. It may have run out of memory, or lost the database: check the "
+    "worker's log and limits, and submit the job again."
+)
 INTERVAL_SECONDS = 1
 
 logger = logging.getLogger(__name__)
@@ -23,21 +24,12 @@ logger = logging.getLogger(__name__)
 
 def reconcile(database: Database, queue: Queue) -> None:
     """Queues again each job whose lease has ended, and sees that the broker has a message for each that waits."""
-    due = ACTIVE & (jobs.c.due_at < now())
     with database.read() as connection:
-        if connection.scalar(select(jobs.c.id).where(due).limit(1)) is None:
+        if not queries.jobs.any_due(connection):
             return
     with database.write() as connection:
-        died = update(jobs).where(due, jobs.c.status == "running").values(deaths=jobs.c.deaths + 1)
-        error = (
-            f"The job's worker died {MOST_DEATHS} times. It may have run out of memory, or lost the database: check "
-            "the worker's log and limits, and submit the job again."
-        )
-        last = died.where(jobs.c.deaths + 1 >= MOST_DEATHS)
-        connection.execute(last.values(status="failed", error=error, finished_at=now()))
-        connection.execute(died.values(status="queued"))
-        waiting = update(jobs).where(jobs.c.status == "queued").values(due_at=now() + ANNOUNCE_AGAIN)
-        job_ids = sorted(connection.scalars(waiting.returning(jobs.c.id)))
+        queries.jobs.requeue_orphans(connection, MOST_DEATHS, DIED)
+        job_ids = queries.jobs.postpone_queued(connection, now() + ANNOUNCE_AGAIN)
     queue.restock(job_ids)
 
 
@@ -50,8 +42,8 @@ def reconciling(database: Database, queue: Queue) -> AbstractContextManager[None
             try:
                 queue.probe()
                 reconcile(database, queue)
-                removal.sweep(database)
-                removal.sweep_expired(database)
+                queries.sweeping.sweep_uploads(database)
+                queries.sweeping.sweep_expired(database)
             except Exception as error:
                 logger.warning("Reconciling failed, and will be tried again: %s", error)
 

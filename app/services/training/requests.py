@@ -1,31 +1,31 @@
 """What a job can be asked to do."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import Field, GetPydanticSchema, TypeAdapter, model_validator
+from pydantic_core import core_schema
 
-from app.services.fields import Name
-from app.services.lists import BoundedList
+from app.core.cognitive.backbones.registry import BACKBONES
+from app.core.cognitive.fairness.registry import METHODS
+from app.services.fields import BoundedList, Name, Number, Request
 from app.storage.paging import MAX_ID
 
-Number = Annotated[int, Field(ge=1, le=MAX_ID)]
-
-
-ResponseBackbone = Literal["auto", "irt", "irt-1pl", "irt-3pl", "mirt", "concept", "mirt-concept", "ncdm"]
 RecordBackbone = Literal["auto", "mlp", "autoint"]
-ResponseMethod = Literal["fairwisa", "fairwisa-published"]
 RecordMethod = Literal["fairint", "penalty"]
 Part = Literal["reconstructor", "detection", "interaction_constraint", "prediction_constraint"]
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+def _one_of(*names: str) -> GetPydanticSchema:
+    """As `Literal`, for the names in a table."""
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
 
+
+class Options(Request):
     seed: int = Field(0, ge=0, le=MAX_ID, description="The same data and seed give the same result.")
 
 
 class PretrainOptions(Options):
-    backbone: Literal[ResponseBackbone, RecordBackbone] = Field(
+    backbone: Annotated[str, _one_of("auto", *BACKBONES, *get_args(RecordBackbone)[1:])] = Field(
         "auto", description="`mlp` and `autoint` are for records."
     )
     repeats: Literal["encounters", "first", "latest", "last-attempt"] = Field(
@@ -51,7 +51,7 @@ class GroupOptions(Options):
 
 
 class FairOptions(Options):
-    method: Literal[ResponseMethod, RecordMethod] | None = Field(
+    method: Annotated[str, _one_of(*METHODS, *get_args(RecordMethod))] | None = Field(
         None, description="By default `fairwisa` for responses and `fairint` for records."
     )
     without: BoundedList[Part] = Field([], max_length=4, description="Records: the parts of FairInt to switch off.")

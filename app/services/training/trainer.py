@@ -8,14 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sqlalchemy import Connection, RowMapping
 
 from app.core.alpha import DEFAULT_BUDGET, Choice
 from app.core.progress import Progress
 from app.problems import InvalidRequestError
-from app.services.datasets.catalogue import Kind
+from app.services.fields import KindName
 from app.services.registry.models import Draft
 from app.services.training.requests import FairOptions, GroupOptions, Options, PretrainOptions
+from app.storage.database import Connection, Row
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Groups:
 class Trainer(ABC):
     """The three steps on one state of one dataset. `base` is a version that was pretrained on it."""
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[KindName]
     choices: ClassVar[Mapping[str, Sequence[object]]]
     """The values that this kind takes, for the options that differ by kind."""
 
@@ -44,7 +44,7 @@ class Trainer(ABC):
 
     @classmethod
     @abstractmethod
-    def check_data(cls, connection: Connection, dataset: RowMapping, options: PretrainOptions) -> None:
+    def check_data(cls, connection: Connection, dataset: Row, options: PretrainOptions) -> None:
         """Raises UnsuitableDataError for what can be seen to fail without loading the data."""
 
     @classmethod

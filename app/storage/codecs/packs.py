@@ -4,16 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, pairwise, repeat
 from operator import itemgetter, ne
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, exists, select
 
 from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.data.corrections import Corrections
-from app.storage.database import batches, insert_missing
-from app.storage.schema import exercises, response_packs, uploaded_packs, uploads
 
 BATCH_ROWS = 20_000
 BATCH_ATTEMPTS = 1_000_000
@@ -22,93 +19,7 @@ Pack = Sequence[Any]
 """A learner's id, the five arrays of `response_packs`, and their upload's sequence number and time."""
 LEARNER, SEQUENCE = 0, 6
 
-_ARRAYS = {"exercises": "<i4", "correct": "?", "scores": "<f8", "times": "<i8", "stated": "?"}
-_PACKS = (
-    select(*response_packs.c["learner_id", *_ARRAYS], uploads.c.sequence, uploads.c.time)
-    .select_from(uploaded_packs)
-    .where(response_packs.c.dataset_id == bindparam("dataset"), uploads.c.sequence.is_not(None))
-)
-_UP_TO = _PACKS.where(uploads.c.sequence <= bindparam("sequence"))
-_OF_LEARNERS = _PACKS.where(response_packs.c.learner_id.in_(bindparam("learners", expanding=True)))
-_CODES = select(exercises.c.name, exercises.c.id).where(
-    exercises.c.dataset_id == bindparam("dataset"), exercises.c.name.in_(bindparam("names", expanding=True))
-)
-
-
-def known_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> dict[str, int]:
-    """Of those exercises that the dataset has."""
-    asked = ({"dataset": dataset_id, "names": some} for some in batches(names))
-    return {name: code for parameters in asked for name, code in connection.execute(_CODES, parameters)}
-
-
-def exercise_codes(connection: Connection, dataset_id: int, names: Sequence[str]) -> NDArray[np.int32]:
-    """The code of each exercise, made where the dataset has none yet."""
-    codes = known_codes(connection, dataset_id, names)
-    for new in batches([name for name in names if name not in codes]):
-        insert_missing(connection, exercises, [{"dataset_id": dataset_id, "name": name} for name in new])
-        codes |= known_codes(connection, dataset_id, new)
-    return np.array([codes[name] for name in names], "<i4")
-
-
-def published_exercises(connection: Connection, dataset_id: int) -> list[int]:
-    """The codes that the dataset's uploads have."""
-    lists = select(uploads.c.exercises).where(uploads.c.dataset_id == dataset_id, uploads.c.sequence.is_not(None))
-    codes: list[int] = np.unique(_joined(connection.scalars(lists).all(), "<i4")).tolist()
-    return codes
-
-
-def forget_unused_exercises(connection: Connection, dataset_id: int) -> None:
-    """Those that only uploads which were given up had. In a wrong file, they may be anything."""
-    lists = select(uploads.c.exercises).where(uploads.c.dataset_id == dataset_id, uploads.c.touched_at.is_not(None))
-    stored = connection.scalars(select(exercises.c.id).filter_by(dataset_id=dataset_id)).all()
-    for some in batches(np.setdiff1d(stored, _joined(filter(None, connection.scalars(lists)), "<i4")).tolist()):
-        connection.execute(delete(exercises).where(exercises.c.id.in_(some)))
-
-
-def learners_after(connection: Connection, dataset_id: int, last: str, count: int) -> Sequence[str]:
-    """The next ids in sorted order."""
-    learner_id = response_packs.c.learner_id
-    query = _PACKS.with_only_columns(learner_id).where(learner_id > last).distinct().order_by(learner_id).limit(count)
-    return connection.scalars(query, {"dataset": dataset_id}).all()
-
-
-def learners_since(connection: Connection, dataset_id: int, sequence: int, most: int | None = None) -> list[str]:
-    """The ids in the uploads after a sequence number, the newest first, from at most so many packs."""
-    later = select(response_packs.c.learner_id).select_from(uploaded_packs).order_by(uploads.c.sequence.desc())
-    found = connection.scalars(
-        later.where(uploads.c.dataset_id == dataset_id, uploads.c.sequence > sequence).limit(most)
-    )
-    return list(dict.fromkeys(found))
-
-
-def learners_timed_twice(connection: Connection, dataset_id: int, sequence: int) -> Sequence[str]:
-    """The ids that have timestamps in one upload and in another too, so that one may correct the other."""
-    own, other = response_packs.c, response_packs.alias().c
-    elsewhere = exists().where(
-        other.dataset_id == own.dataset_id,
-        other.learner_id == own.learner_id,
-        other.upload_id != own.upload_id,
-        other.times.is_not(None),
-    )
-    upload = select(uploads.c.id).filter_by(dataset_id=dataset_id, sequence=sequence).scalar_subquery()
-    query = select(own.learner_id).where(own.upload_id == upload, own.times.is_not(None), elsewhere)
-    return connection.scalars(query).all()
-
-
-def of_learners(connection: Connection, dataset_id: int, learner_ids: Sequence[str]) -> list[Pack]:
-    """All that is published for them."""
-    asked = ({"dataset": dataset_id, "learners": some} for some in batches(learner_ids))
-    return [row for parameters in asked for row in connection.execute(_OF_LEARNERS, parameters).all()]
-
-
-def exercise_names(connection: Connection, codes: Sequence[int]) -> dict[int, str]:
-    """The inverse of `exercise_codes`."""
-    query = select(exercises.c.id, exercises.c.name)
-    return {
-        code: name
-        for some in batches(codes)
-        for code, name in connection.execute(query.where(exercises.c.id.in_(some)))
-    }
+ARRAYS = {"exercises": "<i4", "correct": "?", "scores": "<f8", "times": "<i8", "stated": "?"}
 
 
 def pack(
@@ -133,7 +44,7 @@ def pack(
         chosen = span if order is None else order[span]
         columns = [
             repeat(None) if array is None else _cut(array[chosen].astype(kind, copy=False), edges)
-            for array, kind in zip(arrays, _ARRAYS.values(), strict=True)
+            for array, kind in zip(arrays, ARRAYS.values(), strict=True)
         ]
         yield list(zip(repeat(dataset_id), learner_ids[first:last], repeat(upload_id), *columns, strict=False))
         first = last
@@ -160,12 +71,7 @@ class Unpacked:
         first, self._lengths = list(map(ne, names, [None, *names])), np.fromiter(map(len, correct), np.intp, len(rows))
         self.learner_ids: list[str] = list(compress(names, first))
         self._learner = (np.cumsum(first, dtype=np.int32) - 1).repeat(self._lengths)
-        self._code, self._correct = _joined(codes, "<i4"), _joined(correct, "?")
-
-    @classmethod
-    def up_to(cls, connection: Connection, dataset_id: int, sequence: int) -> Self:
-        """The whole dataset as it stood at a sequence number."""
-        return cls(connection.execute(_UP_TO, {"dataset": dataset_id, "sequence": sequence}).all())
+        self._code, self._correct = joined(codes, "<i4"), joined(correct, "?")
 
     @property
     def has_timestamps(self) -> bool:
@@ -215,11 +121,11 @@ class Unpacked:
 
     def _filled(self, parts: list[bytes | None], values: NDArray[Any]) -> NDArray[Any]:
         if any(parts):
-            values[np.array(list(map(bool, parts))).repeat(self._lengths)] = _joined(
+            values[np.array(list(map(bool, parts))).repeat(self._lengths)] = joined(
                 filter(None, parts), values.dtype.str
             )
         return values
 
 
-def _joined(parts: Iterable[bytes], kind: str) -> NDArray[Any]:
+def joined(parts: Iterable[bytes], kind: str) -> NDArray[Any]:
     return np.frombuffer(bytearray().join(parts), kind)

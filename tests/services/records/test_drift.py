@@ -1,7 +1,7 @@
 import pytest
 
-from app.services.registry.models import find_version
 from app.settings import Settings
+from app.storage import queries
 from app.storage.database import Database
 from app.storage.schema import versions
 from tests.support.records import students, table
@@ -44,7 +44,7 @@ def test_drift_tells_rare_categories_from_new_ones(service):
     assert b"rare-" not in service.client.get(f"/models/{name}/versions/1/bundle").content
     database = Database(Settings(home=service.home, database_url=service.env.get("FAIRDIAG_DATABASE_URL")))
     with database.read() as connection:
-        version = find_version(connection, name, 1)
+        version = queries.versions.numbered(connection, name, 1)
     row, figures = versions.update().filter_by(id=version["id"]), version["figures"]
     for seed in (0, 1):
         upload(seed)
