@@ -18,7 +18,6 @@ from app.clock import microseconds
 from app.core.cognitive.scoring.recommendation import DEFAULT_TARGET
 from app.services.fields import MAX_BATCH, BoundedList, Id, Request
 from app.tables.options import NO_NUL
-from app.tables.parsing.ids import MAX_ID_LENGTH
 from app.tables.parsing.times import too_late
 
 MAX_RESPONSES = 100_000
