@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from app.storage.paging import MAX_ID
 from app.tables.options import NO_NUL
-from app.tables.table import MAX_ID_LENGTH
+from app.tables.parsing.ids import MAX_ID_LENGTH
 
 T = TypeVar("T")
 
