@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from app.cli.local.comparison import prepare_records, prepare_responses
+from app.cli.local.kinds.registry import LOCAL_KINDS
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.devices import CPU
 from app.core.evaluation.baselines import f_attr, fairint, fairwisa
@@ -57,7 +57,9 @@ VARIANTS = [
 def run_log(data: Path, name: str) -> Document:
     (attributes, seeds), folder = LOGS[name], data / name
     given = {"attribute": [attributes], "bands": 2}
-    log = prepare_responses(folder / "responses.csv.gz", folder / "attributes.csv.gz", given, DEFAULT_BUDGET, CPU)
+    log = LOCAL_KINDS["responses"].read_for_comparison(
+        folder / "responses.csv.gz", folder / "attributes.csv.gz", given, DEFAULT_BUDGET, CPU
+    )
     informed = f_attr.METHOD.on(log.joined.attributes[-1])
     methods = [*(one for one in RESPONSES.methods if one is not f_attr.METHOD), informed, *VARIANTS]
     run = partial(compare, log.bench, log.joined.attributes, reference=RESPONSES.default)
@@ -67,7 +69,9 @@ def run_log(data: Path, name: str) -> Document:
 
 def run_table(data: Path, name: str) -> Document:
     (given, attribute), path = TABLES[name], data / name / "records.csv.gz"
-    table = prepare_records(path, path, given | {"attribute": [attribute]}, DEFAULT_BUDGET, CPU)
+    table = LOCAL_KINDS["records"].read_for_comparison(
+        path, path, given | {"attribute": [attribute]}, DEFAULT_BUDGET, CPU
+    )
     run = partial(compare, table.bench, table.joined.attributes, reference=RECORDS.default)
     swept = (
         run([BASE], [one for one in RECORDS.sweeps if one.name == "weights"], seeds=[0])["sweeps"]

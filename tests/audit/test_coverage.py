@@ -8,9 +8,9 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from app.cli.main import cli
+from app.cli.main import main
 
 SIZES = {"big": 400, "large": 400, "few": 12, "failing": 200, "passing": 200, "": 50, "absent": 38}
 GROUP = np.repeat(list(SIZES), list(SIZES.values()))
@@ -37,7 +37,7 @@ def says_who(text):
 
 
 def test_the_json_and_its_gate():
-    result = CliRunner().invoke(cli, f"{AUDIT} --json --max-gap 0.05".split())
+    result = CliRunner().invoke(main, f"{AUDIT} --json --max-gap 0.05".split())
     found = json.loads(result.stdout)
     town, gate = found["attributes"]["town"], found["gate"]
     assert (town["without_value"], town["not_judged"]) == (88, NOT_JUDGED)

@@ -146,7 +146,7 @@ def test_users_text_stays_text_in_a_terminal(fairdiag, write):
 
 def test_an_audit_of_predictions_does_not_load_torch():
     program = (
-        f"from app.cli.main import cli; import sys; cli({AUDIT.split()}, standalone_mode=False); "
+        f"from app.cli.main import main; import sys; main({AUDIT.split()}, standalone_mode=False); "
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-P", "-c", program], capture_output=True).returncode == 0

@@ -1,23 +1,24 @@
+import contextlib
 import csv
+import gzip
 import io
-import subprocess
+import shutil
 
 import pytest
 import safetensors.torch
 import torch
 
 from app.core import bundles
+from tests.support.commands import run_command
 from tests.support.records import students, table
-from tests.support.service import COMMAND, as_csv, environment, problem, unique
+from tests.support.service import as_csv, problem, unique
 
 
 def run(folder, *arguments, status=0):
-    done = subprocess.run(
-        [COMMAND, *arguments], cwd=folder, env=environment(folder / "home"), capture_output=True, text=True
-    )
-    assert done.returncode == status, done.stderr
+    with contextlib.chdir(folder):
+        output = run_command("", *arguments, status=status, env={"FAIRDIAG_HOME": str(folder / "home")})
     assert not (folder / "home").exists()
-    return list(csv.DictReader(io.StringIO(done.stdout))) if status == 0 else done.stderr
+    return list(csv.DictReader(io.StringIO(output))) if status == 0 else output
 
 
 @pytest.fixture(scope="session")
@@ -123,3 +124,24 @@ def test_a_command_that_fails_says_why_and_overwrites_nothing(local_log):
     assert "is an input" in run(folder, "train", "log.csv", "--out", "log.csv", status=1)
     assert "needs a Q-matrix" in run(folder, "train", "log.csv", "--backbone", "ncdm", "--out", "m.bundle", status=1)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("train log.csv --backbone irt --out new.bundle --q-matrix", "exercise_id,concept_id\ne07,Łódź\n"),
+        ("predict m.bundle log.csv --pairs", "learner_id,exercise_id\nŁódź,e07\n"),
+    ],
+    ids=["q-matrix", "pairs"],
+)
+def test_the_logs_encoding_does_not_garble_a_second_file(local_log, small_cohort, tmp_path, line, text):
+    shutil.copy(local_log[0] / "m.bundle", tmp_path)
+    (tmp_path / "log.csv").write_text(as_csv([*small_cohort.rows(), ("Łódź", "e07", 1)]), encoding="windows-1250")
+    arguments = [*line.split(), "second", "--encoding", "windows-1250"]
+    for content in (text.encode(), gzip.compress(text.encode())):
+        (tmp_path / "second").write_bytes(content)
+        assert "second: It looks like UTF-8, and --encoding" in run(tmp_path, *arguments, status=1)
+    for encoding in ("windows-1250", "utf-8-sig"):
+        (tmp_path / "second").write_text(text, encoding=encoding)
+        rows = run(tmp_path, *arguments) or run(tmp_path, "predict", "new.bundle", "log.csv", *arguments[-2:])
+        assert "mastery:Łódź" in rows[0] or (rows[0]["learner_id"], rows[0]["unknown"]) == ("Łódź", "")

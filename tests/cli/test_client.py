@@ -1,11 +1,9 @@
-"""The client commands, exports, dry runs and taking an upload back."""
+"""The client commands, against a running service."""
 
 import csv
 import io
-import json
 import re
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -13,16 +11,14 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
+from tests.support.commands import run_command
 from tests.support.files import workbook
 from tests.support.records import students, table
-from tests.support.service import COMMAND, as_csv, problem, unique
+from tests.support.service import ADMIN_KEY, COMMAND, as_csv, problem, unique
 
 
-def run(service, *arguments, status=0, **env):
-    env = service.env | {"FAIRDIAG_URL": service.url} | env
-    done = subprocess.run([COMMAND, *map(str, arguments)], env=env, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stdout if status == 0 else done.stderr
+def run(service, *arguments, status=0):
+    return run_command("", *arguments, status=status, env={"FAIRDIAG_URL": service.url, "FAIRDIAG_KEY": ADMIN_KEY})
 
 
 def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_cohort, tmp_path):
@@ -32,23 +28,23 @@ def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_coho
         workbook(marks=[["Name", "Gender", *small_cohort.log.exercise_ids], *rows])
     )
     (q_path := tmp_path / "q.csv").write_text("item,[bold]a,b\n" + "".join(f"e{n:02},{n % 2},1\n" for n in range(12)))
-    assert json.loads(run(service, "upload", path, "--layout", "wide", "--dry-run", "--json"))["rows"] == 720
+    assert run(service, "upload", path, "--layout", "wide", "--dry-run", "--json")["rows"] == 720
     problem(service.client.get(f"/datasets/{name}"), 404)
-    made = json.loads(
-        run(service, "upload", path, "--layout", "wide", "--q-matrix", q_path, "--train", "--backbone", "irt", "--json")
+    made = run(
+        service, "upload", path, "--layout", "wide", "--q-matrix", q_path, "--train", "--backbone", "irt", "--json"
     )
     assert (made["rows"], made["ignored_columns"], made["version"], made["live_version"]) == (720, ["Gender"], 2, 2)
-    assert json.loads(run(service, "upload", path, "--layout", "wide", "--json"))["already_stored"]
+    assert run(service, "upload", path, "--layout", "wide", "--json")["already_stored"]
     assert service.call("GET", f"/datasets/{name}")["rows"] == 720
 
     learner = rows[3][0]
     served = service.diagnose(name, learner_id=learner)
-    assert json.loads(run(service, "diagnose", name, learner, "--json")) == served
+    assert run(service, "diagnose", name, learner, "--json") == served
     assert all(text in run(service, "diagnose", name, learner) for text in (f"{served['proficiency']:.3f}", "[bold]a"))
     listed = run(service, "diagnose", name, learner, "nobody")
     assert ("unknown learner" in listed, "\x7f" in listed) == (True, False)
     assert all(text in run(service, "jobs") for text in (name, "succeeded"))
-    assert [one["aliases"] for one in json.loads(run(service, "models", name, "--release", 1, "--json"))] == [
+    assert [one["aliases"] for one in run(service, "models", name, "--release", 1, "--json")] == [
         ["live"],
         [],
     ]
@@ -129,70 +125,18 @@ def test_a_column_that_would_be_dropped_is_never_sent(tmp_path, text, options, s
 
     (tmp_path / "file").write_text(text)
     with HTTPServer(("127.0.0.1", 0), Recorder) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         env = {"FAIRDIAG_URL": f"http://127.0.0.1:{server.server_port}", "FAIRDIAG_KEY": "key"}
-        subprocess.run([COMMAND, "upload", tmp_path / "file", *options], env=env, capture_output=True)
+        run_command("upload", tmp_path / "file", *options, status=1, env=env)
         server.shutdown()
     ((path, body),) = received
     assert pyarrow.parquet.read_table(io.BytesIO(body)).column_names == sent
     assert not any(word in path for word in ("gender", "Sex"))
 
 
-def test_the_client_imports_no_heavy_library():
-    script = "import sys, app.cli.main, app.cli.client.connection, app.cli.output.answers, app.cli.output.files"
-    script += "; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert {"httpx", "torch", "numpy", "sqlalchemy", "pydantic"}.intersection(modules) == {"httpx"}
-
-
 def test_an_upload_imports_no_library_that_it_does_not_use(service, tmp_path):
     (path := tmp_path / f"{unique()}.csv").write_text(as_csv([("u", "e", 1)]))
     env = service.env | {"FAIRDIAG_URL": service.url, "PYTHONVERBOSE": "1"}
     log = subprocess.run([COMMAND, "upload", path], env=env, capture_output=True, text=True, check=True).stderr
-    heavy = {"pyarrow", "torch", "pandas", "trio", "sqlalchemy", "bs4", "openpyxl"}
+    heavy = {"pyarrow", "torch", "sqlalchemy", "bs4", "openpyxl"}  # Arrow loads pandas, and httpx trio, if installed
     assert heavy.intersection(re.findall(r"^import '(\w+)'", log, re.MULTILINE)) == {"pyarrow"}
-
-
-def test_predictions_for_a_file_of_pairs_keep_its_order(service, trained):
-    pairs = [("u0900", "e03", 1), ("nobody", "e03", ""), ("u0001", "new", 0)]
-    answer = service.client.post(
-        "/exports/predictions", params={"model": trained, "format": "parquet"}, content=as_csv(pairs)
-    )
-    request = {"model": trained, "pairs": [{"learner_id": u, "exercise_id": e} for u, e, _ in pairs]}
-    served = zip(request["pairs"], (1, None, 0), service.call("POST", "/predict", request)["predictions"], strict=True)
-    found = pyarrow.parquet.read_table(io.BytesIO(answer.content)).to_pylist()
-    assert found == [pair | {"correct": correct} | prediction for pair, correct, prediction in served]
-    problem(
-        service.client.post("/exports/predictions", params={"model": trained}, content="learner_id\na\n"),
-        422,
-        "exercise_id",
-    )
-
-
-def test_a_dry_run_shows_how_a_file_would_be_read_and_stores_nothing(service):
-    path, body = f"/datasets/{unique()}", "user_id,problem_id,correct,skill_id,school\nu,p,1,1,s\nu,p,1,2,s\n"
-    tried = service.client.post(f"{path}/responses?dry_run=true", content=body)
-    service.call("PUT", f"{path}/q-matrix?dry_run=true", content="1,0\n0,1\n")
-    service.call("POST", f"{path}/records?dry_run=true&label=outcome&positive=pass", content=table(students(30)))
-    problem(service.client.get(path), 404)
-    assert (tried.status_code, tried.json()["columns"]["exercise"], tried.json()["merged"]) == (200, "problem_id", 1)
-    assert service.call("POST", f"{path}/responses", content=body) == tried.json() | {"upload": 1}
-    assert service.call("GET", path)["q_matrix"] == {"exercises": 1, "concepts": 2}
-
-
-def test_a_wrong_upload_is_taken_back(service, own):
-    name, path = own[0], f"/datasets/{own[0]}"
-    before, diagnosis = service.call("GET", path), service.diagnose(name, learner_id="u01")
-    wrong = service.call(
-        "POST", f"{path}/responses?pass_mark=50", content=as_csv([("u01", "stray-name", 0), ("stranger", "e01", 1)])
-    )["upload"]
-    later = service.run_job("pipeline", dataset=name, model=name, backbone="irt")
-    assert [one["upload"] for one in service.call("GET", f"{path}/uploads")["items"]] == [wrong, 1]
-    service.call("DELETE", f"{path}/uploads/{wrong}")
-    assert service.call("GET", path) == before | {"sequence": wrong}
-    assert service.diagnose(name, learner_id="u01") == diagnosis
-    problem(service.client.delete(f"{path}/uploads/{wrong}"), 404)
-    problem(service.client.get(f"/pseudo-groups/{later['pseudo_groups']}"), 404)
-    request = {"kind": "group-inference", "model": name, "base_version": later["base_version"]}
-    problem(service.client.post("/jobs", json=request), 422, "Pretrain again")
-    assert service.run_job("fair-train", model=name, pseudo_groups=own[1]["pseudo_groups"])["version"] == 5

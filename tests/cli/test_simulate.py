@@ -1,28 +1,19 @@
-import json
-import subprocess
-import sys
-
 import pytest
-from typer.testing import CliRunner
 
-from app.cli.commands.simulate import cli
 from app.services.registry.bundles import to_bundle
 from app.services.registry.models import Draft
 from tests.support.banks import answered, bank, names
+from tests.support.commands import run_command
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def bundle(folder):
     pairs = [(name, "<b>=1" if at % 4 else "c0") for at, name in enumerate(names(range(60)))]
-    (tmp_path / "m").write_bytes(to_bundle(Draft("responses", False, {}, {}, bank(60, pairs=pairs).to_bytes())))
-    return tmp_path
+    (folder / "m").write_bytes(to_bundle(Draft("responses", False, {}, {}, bank(60, pairs=pairs).to_bytes())))
 
 
 def simulate(line, status=0):
-    result = CliRunner().invoke(cli, ["m", *line.split()], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output if status else json.loads(result.stdout) if "--json" in line else result.stdout
+    return run_command(f"simulate m {line}", status=status)
 
 
 def test_options_override_a_file_of_settings_and_one_seed_gives_one_report(folder):
@@ -72,10 +63,3 @@ def test_bad_input_gets_its_remedy(folder, line, message):
     (folder / "other.csv").write_text("learner,item,correct\nu,x,1\n")
     (folder / "typo.json").write_text('{"max_exercise": 3}')
     assert message in simulate(line, status=1)
-
-
-def test_help_loads_no_torch(request):
-    code = "import sys, app.cli.commands.simulate as s; s.cli(['--help'], standalone_mode=False)"
-    code += "; exit('torch' in sys.modules)"
-    run = subprocess.run([sys.executable, "-c", code], cwd=request.config.rootpath, capture_output=True, text=True)
-    assert (run.returncode, "--max-exposure" in run.stdout) == (0, True)

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from app.cli.client.uploads import _as_parquet
+from app.cli.client.uploads import as_parquet
 from app.problems import UnreadableFileError
 from app.tables.formats.json_rows import REQUEST_DECODER, from_objects
 from app.tables.readers.records import features_wanted, read_features
@@ -26,7 +26,7 @@ MIXED = [[1.001, 0], ["0,5", 1], [0.25, 1]]
 )
 def test_a_typed_number_is_that_number_also_after_the_upload_command(data, decimal):
     found = records(data, decimal=decimal)
-    for one in (found, records(_as_parquet(found.used), decimal=decimal), records(data, found.layout)):
+    for one in (found, records(as_parquet(found.used), decimal=decimal), records(data, found.layout)):
         assert one.features["x"].to_pylist() == [1.001, 0.5, 0.25]
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from app.cli.client.uploads import _as_parquet
+from app.cli.client.uploads import as_parquet
 from app.problems import UnreadableFileError
 from tests.support.files import parquet, read, workbook
 
@@ -28,7 +28,7 @@ def test_a_time_of_day_is_stated_and_a_date_is_not(cell):
 @pytest.mark.parametrize("dates", [DATES[:5], DATES[5:]])
 def test_a_cell_reads_the_same_beside_others_and_after_the_upload_command(dates):
     found = log(*dates, *CLOCKS, "", day_first=True)
-    for one in (found, read(_as_parquet(found.used.values()), day_first=True)):
+    for one in (found, read(as_parquet(found.used.values()), day_first=True)):
         assert set(one.time[:-1]) == {MIDNIGHT.timestamp() * 1e6}
         assert one.stated.tolist() == [False] * len(dates) + [True] * len(CLOCKS) + [False]
 

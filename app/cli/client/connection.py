@@ -80,6 +80,8 @@ def connected() -> Iterator[Client]:
             yield Client(http)
     except BrokenPipeError:
         sys.exit(141)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (RefusedError, ProblemError, OSError) as error:
         sys.exit(f"fairdiag: {printable(for_commands(str(error)))}")
     except (httpx.HTTPError, httpx.InvalidURL) as error:

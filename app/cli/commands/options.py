@@ -1,101 +1,85 @@
-"""Arguments and options that several commands share. Their names are the API's."""
+"""Arguments and options that several commands share. Their names are the API's, whose models check their values."""
 
-import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-Given = dict[str, Any]
-"""The values of the options that were given, by name."""
-Options = dict[str, Any]
-"""Each option's annotation, by name."""
-Command = Callable[..., None]
+from app.cli.commands.base import GENERAL, HeadedOption
 
-FOR_RECORDS, FOR_LOGS, FOR_READING, FOR_GROUPS = "Records", "Response logs", "Reading the file", "Attributes"
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
-
-def option(kind: Any, text: str, panel: str | None = None, *spellings: str) -> Any:
-    """The annotation of an option that may be left out. One that is a path names a file to read."""
-    checks: dict[str, Any] = {"exists": True, "dir_okay": False} if kind is Path else {}
-    return Annotated[kind | None, typer.Option(*spellings, help=text, rich_help_panel=panel, **checks)]
+RECORDS, LOGS, READING, GROUPS = "Records", "Response logs", "Reading the file", "Attributes"
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
-def taking(*shared: Options, **own: Any) -> Callable[[Command], Command]:
-    """Adds options to a command, which gets their values in its parameter `given`."""
-    options = own | {name: annotation for group in shared for name, annotation in group.items()}
-
-    def add(command: Command) -> Command:
-        def run(**values: Any) -> None:
-            found = {name: values.pop(name) for name in options}
-            command(given={name: value for name, value in found.items() if value not in (None, [])}, **values)
-
-        kept = [one for one in inspect.signature(command).parameters.values() if one.name != "given"]
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            for name, annotation in options.items()
-        ]
-        run.__name__, run.__doc__ = command.__name__, command.__doc__
-        run.__dict__["__signature__"] = inspect.Signature(kept + added)
-        return run
-
-    return add
+def option(spellings: str, kind: Any, text: str, heading: str = GENERAL, **more: Any) -> Decorator:
+    """`spellings` is the flag, and after a space the parameter's name where that differs."""
+    return click.option(*spellings.split(), type=kind, help=text, cls=HeadedOption, heading=heading, **more)
 
 
-File = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, Parquet or JSON, gzipped or not.")
-]
-Bundle = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From `train`, or from a registry.")]
-Out = Annotated[
-    Path | None, typer.Option(help="A .csv, .xlsx or .parquet file, or else CSV on standard output.", dir_okay=False)
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
-Html = Annotated[Path | None, typer.Option(help="Also write a page with plots.", dir_okay=False)]
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
 
-TRAINING = {
-    "backbone": option(str, "auto; irt, mirt, concept, ncdm, ...; for records mlp or autoint."),
-    "max_relative_auc_loss": option(float, "The share of held-out AUC that fair training may spend: 0.025."),
-}
-READING = {
-    "decimal": option(str, "point or comma, where 1,234 could be either.", FOR_READING),
-    "encoding": option(str, "Such as windows-1252, for text that is not UTF-8.", FOR_READING),
-    "sheet": option(str, "Where several sheets of a workbook could be meant.", FOR_READING),
-}
-NO_HEADER = {"columns": option(str, "The columns' names, for a file with no header.", FOR_RECORDS)}
-RECORDS = {
-    "label": option(str, "The column to predict. Giving it says that FILE is records.", FOR_RECORDS),
-    "positive": option(str, "The label's positive value.", FOR_RECORDS),
-    "id": option(str, "The column of record ids.", FOR_RECORDS),
-    "categorical": option(str, "Columns whose numbers are codes.", FOR_RECORDS),
-    **NO_HEADER,
-}
-ANSWERS = {
-    "learner": option(str, "The column of learner ids.", FOR_LOGS),
-    "exercise": option(str, "The column of exercise ids.", FOR_LOGS),
-    "correct": option(str, "The column of scores.", FOR_LOGS),
-    "pass_mark": option(float, "The least score that counts as right.", FOR_LOGS),
-}
-LOG_LAYOUT = {
-    "time": option(str, "The column of timestamps. Empty for none.", FOR_LOGS),
-    "day_first": option(bool, "Whether 01/02/2024 is in February.", FOR_LOGS),
-    "concept": option(str, "The column of concepts. Empty for none.", FOR_LOGS),
-    "layout": option(str, "wide, for a column for each exercise.", FOR_LOGS),
-    "header": option(bool, "Whether a wide matrix has a header.", FOR_LOGS),
-    "exclude": option(str, "Columns to drop, separated by commas.", FOR_READING),
-    "keep": option(str, "Columns to keep, whatever their names suggest.", FOR_READING),
-}
-LOG = ANSWERS | LOG_LAYOUT | READING
-TRAINING_DATA = {
-    **RECORDS,
-    "q_matrix": option(Path, "The concepts of each exercise.", FOR_LOGS),
-    "separator": option(str, "What stands between concepts in one cell, there or in the log.", FOR_LOGS),
-    **LOG,
-}
-ATTRIBUTES = {
-    "attribute": option(list[str], "Use only these columns. Repeat it, or use commas.", FOR_GROUPS),
-    "bands": option(int, "How many bands a continuous attribute gets: 4.", FOR_GROUPS),
-    "attribute_id": option(str, "The column of ids in the file of attributes. Empty to join by row.", FOR_GROUPS),
-    "attribute_encoding": option(str, "The encoding of the attributes, where it is not the other file's.", FOR_GROUPS),
-    "attribute_sheet": option(str, "The sheet of attributes, where several could be meant.", FOR_GROUPS),
-}
+    return decorate
+
+
+file = click.argument("file", type=INPUT, help="CSV, TSV, xlsx, Parquet or JSON, gzipped or not.")
+bundle = click.argument("bundle", type=INPUT, help="From `train`, or from a registry.")
+out = option("--out", OUTPUT, "A .csv, .xlsx or .parquet file, or else CSV on standard output.")
+json = option("--json as_json", bool, "Print JSON in place of tables.", is_flag=True)
+html = option("--html", OUTPUT, "Also write a page with plots.")
+no_header = option("--columns", str, "The columns' names, for a file with no header.", RECORDS)
+
+training = combined(
+    option("--backbone", str, "auto; irt, mirt, concept, ncdm, ...; for records mlp or autoint."),
+    option("--max-relative-auc-loss", float, "The share of held-out AUC that fair training may spend: 0.025."),
+)
+reading = combined(
+    option("--decimal", str, "point or comma, where 1,234 could be either.", READING),
+    option("--encoding", str, "Such as windows-1252, for text that is not UTF-8.", READING),
+    option("--sheet", str, "Where several sheets of a workbook could be meant.", READING),
+)
+answers = combined(
+    option("--learner", str, "The column of learner ids.", LOGS),
+    option("--exercise", str, "The column of exercise ids.", LOGS),
+    option("--correct", str, "The column of scores.", LOGS),
+    option("--pass-mark", float, "The least score that counts as right.", LOGS),
+)
+log_layout = combined(
+    option("--time", str, "The column of timestamps. Empty for none.", LOGS),
+    option("--day-first/--no-day-first", bool, "Whether 01/02/2024 is in February.", LOGS, default=None),
+    option("--concept", str, "The column of concepts. Empty for none.", LOGS),
+    option("--layout", str, "wide, for a column for each exercise.", LOGS),
+    option("--header/--no-header", bool, "Whether a wide matrix has a header.", LOGS, default=None),
+    option("--exclude", str, "Columns to drop, separated by commas.", READING),
+    option("--keep", str, "Columns to keep, whatever their names suggest.", READING),
+)
+log = combined(answers, log_layout, reading)
+training_data = combined(
+    log,
+    option("--q-matrix", INPUT, "The concepts of each exercise.", LOGS),
+    option("--separator", str, "What stands between concepts in one cell, there or in the log.", LOGS),
+    option("--label", str, "The column to predict. Giving it says that FILE is records.", RECORDS),
+    option("--positive", str, "The label's positive value.", RECORDS),
+    option("--id", str, "The column of record ids.", RECORDS),
+    option("--categorical", str, "Columns whose numbers are codes.", RECORDS),
+    no_header,
+)
+attribute_reading = combined(
+    option("--attribute", str, "Use only these columns. Repeat it, or use commas.", GROUPS, multiple=True),
+    option("--bands", int, "How many bands a continuous attribute gets: 4.", GROUPS),
+    option("--attribute-id", str, "The column of ids in the file of attributes. Empty to join by row.", GROUPS),
+    option("--attribute-encoding", str, "The encoding of the attributes, where it is not the other file's.", GROUPS),
+    option("--attribute-sheet", str, "The sheet of attributes, where several could be meant.", GROUPS),
+)
+true_groups = combined(
+    option("--attributes", INPUT, "The ids, and a column for each attribute. A sample will do.", GROUPS, required=True),
+    attribute_reading,
+    option("--intersect", str, "Also judge these together: gender,language.", GROUPS, multiple=True),
+)

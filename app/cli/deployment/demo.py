@@ -2,11 +2,12 @@
 
 import json
 import logging
-from typing import Any
 
 import httpx
 
+from app.cli.client.connection import Client, RefusedError
 from app.core.cognitive.data.simulation import simulate
+from app.core.progress import ignore
 
 NAME = "demo"
 
@@ -16,13 +17,11 @@ logger = logging.getLogger(__name__)
 def run_demo(url: str, key: str, key_in_shell: str) -> None:
     """Makes the dataset and the model `demo` where they are missing, and prints a call that uses them."""
     try:
-        with httpx.Client(
-            base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=90, trust_env=False
-        ) as client:
-            if client.get(f"/models/{NAME}").status_code == 404 and (error := _train(client)):
-                logger.error("The demo could not be trained: %s", error)
-                return
-    except httpx.HTTPError as failure:
+        headers = {"Authorization": f"Bearer {key}"}
+        with httpx.Client(base_url=url, headers=headers, timeout=90, trust_env=False) as http:
+            if (client := Client(http)).find(f"/models/{NAME}") is None:
+                _train(client)
+    except (RefusedError, httpx.HTTPError) as failure:
         logger.error("The demo could not be trained: %s", failure)
         return
     body = json.dumps({"model": NAME, "learner_id": "u0017"})
@@ -30,19 +29,11 @@ def run_demo(url: str, key: str, key_in_shell: str) -> None:
     print(f"\nThe model `{NAME}` is trained, on a simulated cohort. Try it:\n\n  {command}\n", flush=True)
 
 
-def _train(client: httpx.Client) -> str | None:
-    """Gives the reason if the job does not succeed."""
-
-    def call(method: str, path: str, **arguments: Any) -> Any:
-        return client.request(method, path, **arguments).raise_for_status().json()
-
-    if client.get(f"/datasets/{NAME}").status_code == 404:
+def _train(client: Client) -> None:
+    if client.find(f"/datasets/{NAME}") is None:
         cohort = simulate(2000, 60, 30, concepts=4)
         concepts = [{"exercise_id": exercise, "concept_id": concept} for exercise, concept in cohort.q_pairs]
         log = "learner_id,exercise_id,correct\n" + "".join("{},{},{}\n".format(*row) for row in cohort.rows())
-        call("POST", f"/datasets/{NAME}/responses", content=log)
-        call("PUT", f"/datasets/{NAME}/q-matrix", json=concepts)
-    job = call("POST", "/jobs", json={"kind": "pipeline", "dataset": NAME, "model": NAME})
-    while job["status"] in ("queued", "running"):
-        job = call("GET", f"/jobs/{job['id']}", params={"wait": 60})
-    return None if job["status"] == "succeeded" else job["error"] or job["status"]
+        client.call("POST", f"/datasets/{NAME}/responses", content=log)
+        client.call("PUT", f"/datasets/{NAME}/q-matrix", json=concepts)
+    client.follow(client.call("POST", "/jobs", json={"kind": "pipeline", "dataset": NAME, "model": NAME}), ignore)

@@ -1,4 +1,4 @@
-"""The work of `fairdiag simulate`."""
+"""`fairdiag simulate`."""
 
 import json
 import re
@@ -9,20 +9,19 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from app.cli.inputs import read_log, refuse_rest, take
+from app.cli.inputs import Given, only, take
+from app.cli.local.kinds.registry import load_bundle
+from app.cli.local.kinds.responses import read_log
 from app.cli.output.findings import showing
 from app.cli.output.progress import bars
 from app.core.cognitive.adaptive.candidates import Candidate, replayed, simulated
 from app.core.cognitive.adaptive.sittings import Outcome, sit
 from app.core.cognitive.linking.scale import Normal
-from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.problems import InvalidRequestError
 from app.reports.simulation import simulation_page
-from app.services.registry.bundles import read_bundle
 from app.services.sessions.settings import AdaptiveSettings
 from app.services.sessions.shapes import SessionRequest
-from app.tables.readers.logs.options import ResponseOptions
 
 
 class Run(BaseModel):
@@ -37,15 +36,11 @@ class Abilities(BaseModel):
     ability_sd: FiniteFloat = Field(ge=0)
 
 
-def simulate_test(bundle: Path, given: dict[str, Any], *, html: Path | None, as_json: bool) -> None:
-    """`given` holds the command's other options, by the names that the API has for them."""
-    saved, replay = given.pop("settings", None), given.pop("replay", None)
+def simulate_test(bundle: Path, as_json: bool, html: Path | None = None, **given: Any) -> None:
+    saved, replay = given.pop("saved", None), given.pop("replay", None)
     settings, run = _settings(saved, given), take(given, Run)
-    with bundle.open("rb") as file:
-        draft = read_bundle(file)
-    if draft.kind != "responses":
-        raise InvalidRequestError("This bundle is for records. A test needs one that was trained on a response log.")
-    scorer = ResponseScorer(ResponseModel.from_bytes(draft.content))
+    kind, loaded = load_bundle(bundle)
+    scorer = kind.adaptive_scorer(loaded)
     test = settings.on(scorer)
     with showing(html, bundle, saved, replay, as_json=as_json) as show:
         candidates, count, source = _candidates(scorer, run, replay, given)
@@ -64,7 +59,7 @@ def simulate_test(bundle: Path, given: dict[str, Any], *, html: Path | None, as_
         show(document, simulation_page(document))
 
 
-def _settings(saved: Path | None, given: dict[str, Any]) -> AdaptiveSettings:
+def _settings(saved: Path | None, given: Given) -> AdaptiveSettings:
     if "quotas" in given:
         given["quotas"] = [_quota(text) for text in given["quotas"]]
     if saved is not None:
@@ -88,16 +83,14 @@ def _quota(text: str) -> dict[str, Any]:
 
 
 def _candidates(
-    scorer: ResponseScorer, run: Run, replay: Path | None, given: dict[str, Any]
+    scorer: ResponseScorer, run: Run, replay: Path | None, given: Given
 ) -> tuple[Iterator[Candidate], int, dict[str, Any]]:
     """With how many they are, and where they come from."""
     if replay is not None:
-        options = take(given, ResponseOptions)
-        refuse_rest(given, "a replay")
-        return *replayed(scorer, read_log(replay, options)[0], run.candidates, run.seed), {"replay": replay.name}
+        log, _ = read_log(replay, given, "a replay")
+        return *replayed(scorer, log, run.candidates, run.seed), {"replay": replay.name}
     cohort = scorer.model.scale.cohort
     given = {"ability_mean": cohort.mean, "ability_sd": cohort.sd} | given
-    asked = take(given, Abilities)
-    refuse_rest(given, "simulated candidates, only to --replay")
+    asked = only(given, Abilities, "simulated candidates, only to --replay")
     abilities = Normal(asked.ability_mean, asked.ability_sd)
     return simulated(scorer, run.candidates, abilities, run.seed), run.candidates, {"replay": None, **dict(asked)}

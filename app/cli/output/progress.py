@@ -1,7 +1,7 @@
 """Progress bars and notes. They go to standard error, and leave standard output to results."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import progress
@@ -24,6 +24,11 @@ _console = _Notes(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 def note(text: str) -> None:
     _console.print(printable(text))
+
+
+def note_names(title: str, names: Sequence[str]) -> None:
+    if names:
+        note(f"{title}: {', '.join(names)}")
 
 
 @contextmanager

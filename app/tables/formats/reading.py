@@ -30,7 +30,7 @@ Source = Callable[[Wanted], Table]
 
 def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source:
     """CSV, TSV, xlsx, Parquet, a JSON array or JSON Lines, gzipped or not. The content tells which."""
-    data = _unpacked(file, max_bytes)
+    data = unpacked(file, max_bytes)
     if not data.startswith((ZIP, OLD_EXCEL)) and not options.shared:
         refuse_unused(options, ["sheet"], "a file that is no workbook")
     if data.startswith(PARQUET):
@@ -56,7 +56,7 @@ def open_source(file: IO[bytes], options: FileOptions, max_bytes: int) -> Source
     return partial(read_delimited, data)
 
 
-def _unpacked(file: IO[bytes], max_bytes: int) -> bytes:
+def unpacked(file: IO[bytes], max_bytes: int) -> bytes:
     start = file.read(2)
     file.seek(0)
     try:
