@@ -58,6 +58,10 @@ def plainly(files):
                 counts["duplicates"] += 1
             else:
                 answers.append(row)
+        for at, old in free:  # where an upload has only other scores for a moment, none of the earlier ones stands
+            sent = [row for row in rows if (*row[:2], row[3]) == (*old[:2], old[3])]
+            if sent and not any(row in sent for _, row in earlier):
+                answers[at] = sent[-1]
     log = [(learner, exercise, score >= 2) for learner, exercise, score, _ in sorted(answers, key=lambda row: row[0])]
     return (len(log), log), (counts["replaced"], counts["duplicates"])
 
@@ -85,6 +89,12 @@ def test_any_run_of_uploads_and_removals_leaves_what_the_rule_says(database, mon
             files |= dict(enumerate(batch, sequence + 1))
             sequence += len(batch)
         assert stored(database) == plainly(files.values())[0]
+
+
+def test_a_regrade_reaches_every_copy_of_an_answer(database):
+    add(database, [("a", "x", 0, NOON), ("a", "y", 3, NOON)] * 2)
+    assert add(database, [("a", "x", 3, NOON)]) == [(1, 0)]
+    assert stored(database) == (4, [("a", "x", True), ("a", "y", True)] * 2)
 
 
 def test_a_job_sees_the_scores_of_its_time_and_a_duplicate_outlives_its_original(database):

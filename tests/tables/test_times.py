@@ -8,8 +8,9 @@ from tests.support.files import parquet, read, workbook
 
 MIDNIGHT = datetime(2024, 3, 1, tzinfo=UTC)
 DATES = ["2024-03-01", "01/03/2024", "1 March 2024", "Fri, 1 Mar 2024", "20240301", "45352", "45352.0"]
+ZONELESS = ["2024-03-01 00:00", "2024-03-01 00", "01/03/2024 0:00", "1 March 2024 12am"]  # alone, each is a date
 CLOCKS = [
-    *("2024-03-01T00:00:00Z", "2024-03-01 00:00", "2024-03-01 00", "01/03/2024 0:00", "1 March 2024 12am"),
+    *("2024-03-01T00:00:00Z", "2024-03-01T00:00:00+00:00", *ZONELESS),
     *("202403010000", "20240301T000000", "1709251200", "1709251200000", "1709251200000000000"),
 ]
 
@@ -22,7 +23,10 @@ def log(*cells, **options):
 @pytest.mark.parametrize("cell", DATES + CLOCKS)
 def test_a_time_of_day_is_stated_and_a_date_is_not(cell):
     found = log(cell, day_first=True)
-    assert (found.time.tolist(), found.stated.tolist()) == ([MIDNIGHT.timestamp() * 1e6], [cell in CLOCKS])
+    assert (found.time.tolist(), found.stated.tolist()) == (
+        [MIDNIGHT.timestamp() * 1e6],
+        [cell in CLOCKS and cell not in ZONELESS],
+    )
 
 
 @pytest.mark.parametrize("dates", [DATES[:5], DATES[5:]])
@@ -37,7 +41,7 @@ def test_typed_dates_have_no_time_of_day():
     header, cells = ["user", "item", "score", "timestamp"], [date(2024, 3, 1), MIDNIGHT.replace(tzinfo=None), 45352.5]
     assert read(workbook(log=[header, *(["a", "e", 1, cell] for cell in cells)])).stated.tolist() == [False, True, True]
     typed = (read(parquet(user=["a"], item=["e"], score=[1], timestamp=[cell])) for cell in cells)
-    assert [found.stated[0] for found in typed] == [False, True, True]
+    assert [found.stated[0] for found in typed] == [False, False, True]
     assert (log("").time, log("").stated) == (None, None)
 
 

@@ -50,8 +50,10 @@ class Upload(Generic[Options]):
     idempotency_key: str | None = None
 
     @property
-    def key_digest(self) -> str | None:
-        return idempotency.digest(self.idempotency_key) if self.idempotency_key else None
+    def key_digests(self) -> list[str]:
+        """The first is stored. Uploads from before schema 0003 may have the second."""
+        forms = (self.idempotency_key, f'"{self.idempotency_key}"') if self.idempotency_key else ()
+        return list(map(idempotency.digest, forms))
 
     @property
     def may_manage(self) -> bool:
@@ -189,12 +191,12 @@ def _own_row(connection: Connection, dataset: Row, content: Content[R], digest: 
 
 def _is_retry(connection: Connection, dataset: Row, content: Content[R], digest: str | None) -> bool:
     """Of the upload that had the same idempotency key, whose receipt it is then given."""
-    if not digest or not (earlier := queries.uploads.with_key(connection, dataset["id"], content.upload.key_digest)):
+    if not digest or not (earlier := queries.uploads.with_key(connection, dataset["id"], content.upload.key_digests)):
         return False
     if earlier["digest"] is None:
         raise ConflictError(
             "That Idempotency-Key was used for an upload from which someone has since been erased, so nothing was "
-            "stored. If this is that upload, it is already here: do not send it again. If not, give it its own key."
+            "stored. If this is that upload, do not send it again. If not, give it its own key."
         )
     if earlier["digest"] != digest:
         raise ConflictError("That Idempotency-Key was used for other rows in this dataset. Give each upload its own.")
@@ -217,7 +219,10 @@ def _publish(
             queries.datasets.change(connection, dataset["id"], options=(options := content.options))
         content.receipt = content.receipt.model_copy(update={"upload": sequence, **own})
         seen = {"sequence": sequence, "time": microseconds(now()), "receipt": content.receipt.model_dump()}
-        published.append(seen | {"options": options if changes else None, "idempotency_key": content.upload.key_digest})
+        published.append(
+            seen
+            | {"options": options if changes else None, "idempotency_key": next(iter(content.upload.key_digests), None)}
+        )
     queries.audit.add(
         connection, [one.upload.event(upload=one.receipt.upload, rows=one.receipt.rows) for one in contents]
     )

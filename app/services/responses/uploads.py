@@ -54,7 +54,7 @@ class ResponseContent(Content[ResponsesReceipt]):
 
     def digest(self) -> str:
         log = self.log
-        found = hashlib.sha256(json.dumps([log.learner_ids, log.exercise_ids]).encode())
+        found = hashlib.sha256(json.dumps([log.learner_ids, log.exercise_ids, *log.q_pairs]).encode())
         for array in (log.learner, log.exercise, log.correct, log.score, log.time):
             found.update(b"" if array is None else array.data)
         return found.hexdigest()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.clock import microseconds, now
-from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.data.attempts import LAST_IN_ORDER, Attempts, Log
 from app.core.cognitive.data.corrections import Corrections
 from app.core.cognitive.fairness.method import LearnerRows
 from app.core.cognitive.scoring.mastery import DiagnosisTable
@@ -116,12 +116,12 @@ def _inline_times(
 def _with_inline(logged: Attempts, inline: Attempts, stamps: Sequence[datetime | None]) -> Attempts:
     """Inline responses repeat and correct logged ones as a later upload would."""
     both = Attempts.joined([logged, inline])
-    if not any(stamps):
+    if inline.time is None or not any(stamps):
         return both
     # A date alone is parsed as a midnight with no zone.
     with_clock = [stamp is not None and stamp.timetz() != datetime.min.time() for stamp in stamps]
     upload, stated = np.arange(2, dtype=np.int32).repeat([len(logged), len(inline)]), np.ones(len(both), bool)
-    stated[len(logged) :] = with_clock
+    stated[len(logged) :] = with_clock & (inline.time >= LAST_IN_ORDER)
     return both.take(Corrections.of(both, upload=upload, stated=stated, score=np.zeros(len(both))).standing)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
 
@@ -14,9 +15,10 @@ from app.storage.schema import uploads
 
 _ADD = insert(uploads).returning(uploads.c.id, uploads.c.sequence)
 _TOUCH = update(uploads).where(uploads.c.id == bindparam("upload"), uploads.c.touched_at.is_not(None))
-_WITH_KEY = select(uploads.c.digest, uploads.c.receipt).filter_by(
-    dataset_id=bindparam("dataset"), idempotency_key=bindparam("key")
+_WITH_KEY = select(uploads.c.digest, uploads.c.receipt).where(
+    uploads.c.dataset_id == bindparam("dataset"), uploads.c.idempotency_key.in_(bindparam("keys", expanding=True))
 )
+_NEVER_STALE = datetime(9000, 1, 1, tzinfo=UTC)
 _GIVEN_UP = {"sequence": None, "touched_at": None, "idempotency_key": None}
 _NEWEST_FIRST = select(uploads).where(uploads.c.sequence.is_not(None)).order_by(uploads.c.sequence.desc())
 
@@ -48,8 +50,15 @@ def give_up(connection: Connection, upload_id: int) -> None:
 
 def withdraw(connection: Connection, dataset_id: int, sequence: int) -> int | None:
     """Gives up one that was published. Gives the rows that it still had, or None if there is no such upload."""
-    hidden = update(uploads).filter_by(dataset_id=dataset_id, sequence=sequence).values(_GIVEN_UP)
-    return connection.execute(hidden.returning(uploads.c.receipt["rows"].as_integer() - uploads.c.erased)).scalar()
+    own = {"dataset_id": dataset_id, "sequence": sequence}
+    columns = uploads.c["receipt", "erased", "idempotency_key"]
+    if (upload := connection.execute(select(*columns).filter_by(**own)).first()) is None:
+        return None
+    connection.execute(update(uploads).filter_by(**own).values(_GIVEN_UP))
+    if upload.erased and upload.idempotency_key:  # an empty upload keeps the key, so that a retry restores no one
+        kept = {"dataset_id": dataset_id, "idempotency_key": upload.idempotency_key, "touched_at": _NEVER_STALE}
+        connection.execute(insert(uploads).values(kept))
+    return int(upload.receipt["rows"] - upload.erased)
 
 
 def withdraw_all(connection: Connection, dataset_id: int) -> None:
@@ -67,8 +76,8 @@ def note_erased(connection: Connection, by_upload: Counter[int]) -> Counter[int]
     return published
 
 
-def with_key(connection: Connection, dataset_id: int, key: str | None) -> Row | None:
-    return first_row(connection, _WITH_KEY, {"dataset": dataset_id, "key": key})
+def with_key(connection: Connection, dataset_id: int, keys: list[str]) -> Row | None:
+    return first_row(connection, _WITH_KEY, {"dataset": dataset_id, "keys": keys})
 
 
 def last_options(connection: Connection, dataset_id: int) -> dict[str, Any]:

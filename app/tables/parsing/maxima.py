@@ -17,6 +17,7 @@ MAXIMUM_NAMES = (
     *(f"{most}_{marks}" for most in ("max", "maximum", "possible", "full") for marks in MARKS_NAMES),
     *(f"{marks}_{most}" for most in ("max", "maximum", "possible", "available", "out_of") for marks in MARKS_NAMES),
     *("out_of", "max", "maximum", "possible", "max_possible", "max_possible_score", "max_raw_score"),
+    *("total_points", "total_marks", "points_total", "marks_total", "result_score_max"),
 )
 
 ROLE = "max_score"

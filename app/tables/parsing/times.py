@@ -14,6 +14,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from app.clock import EPOCH, microseconds, now
+from app.core.cognitive.data.attempts import LAST_IN_ORDER
 from app.tables.parsing.numbers import Numbers, as_numbers, cast_all, refuse_rounded
 from app.tables.table import Column, Mask, Table
 
@@ -21,7 +22,7 @@ NO_TIME = np.iinfo(np.int64).min
 LAST = 7_258_118_400_000_000  # the year 2200
 DAY = 86_400_000_000
 YEAR_2000 = 946_684_800_000_000
-MOST_ORDER = 10**8  # as Unix time, this is 1973
+MOST_ORDER = LAST_IN_ORDER // 10**6
 MOST_SECONDS = 10**11  # a larger number counts parts of a second
 SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, as spreadsheets count
 SPREADSHEET_EPOCH = 25_569
@@ -36,6 +37,7 @@ _IN_THE_PAST = (
 )
 
 _CLOCK = r"(?i)[T\s,]\d\d?(:\d|h|\s?[ap]\.?m\b)|^\d\d?:\d|\dT\d|-\d\d \d\d|^\d{8} ?\d\d"
+_ZONELESS_MIDNIGHT = r"(?i)[T\s](0?0([:.]0+)*|12(:00)*\s?am)$"
 _COMPACT = r"^(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?$"
 _PARTS = (
     r"(?s)^(?P<day>.*?)(?:(?:T|[ ,]+(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
@@ -64,6 +66,8 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
     readings[:, counted], stated[counted] = _from_numbers(numbers[counted])
     if (written := given & ~counted).any():
         readings[:, written], stated[written] = _from_dates(column.levels.filter(written), day_first)
+        if pc.all(pc.match_substring_regex(column.levels.filter(stated), _ZONELESS_MIDNIGHT)).as_py():
+            stated[:] = False  # that is how pandas, SQL and spreadsheets write a column of dates
     times, other = sorted(readings, key=lambda reading: np.count_nonzero(reading == NO_TIME))
     fault = "is not a date and time. Write it as 2024-03-01T09:30:00Z or as Unix time, or add `time=` to leave it out."
     table.refuse(column, given & (times == NO_TIME), fault, rows)
@@ -79,7 +83,7 @@ def read_times(table: Table, column: Column, rows: Mask, day_first: bool | None)
 def _too_early(times: Times, numbers: Numbers) -> Mask:
     """A placeholder such as 0 or 1899-12-30, or a count from another epoch. Small numbers alone are an order."""
     early: Mask = (np.isnan(numbers) & (times < 0)) | ((np.abs(numbers) >= MOST_SECONDS) & (times < YEAR_2000))
-    return early | (times < MOST_ORDER * 10**6) if (times >= YEAR_2000).any() else early
+    return early | (times < LAST_IN_ORDER) if (times >= YEAR_2000).any() else early
 
 
 def _as_counts(texts: pa.Array) -> Numbers:

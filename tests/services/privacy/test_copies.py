@@ -83,3 +83,19 @@ def test_a_session_keeps_the_scores_that_it_began_with(service, held):
     before = service.call("GET", f"/sessions/{held.session}")
     service.call("POST", f"/datasets/{held.name}/responses", [row, row | {"exercise_id": "e02"}])
     assert service.call("GET", f"/sessions/{held.session}") == before
+
+
+def test_a_matrix_whose_base_version_was_deleted_still_goes_with_an_upload(service, held):
+    service.call("DELETE", f"/models/{held.name}/versions/1")
+    service.call("DELETE", f"/datasets/{held.name}/uploads/{held.uploads[0]}")
+    assert "pseudo_groups" not in places(service, held)
+
+
+def test_a_retry_restores_no_one_even_after_its_upload_was_taken_back(service):
+    path, learner, header = f"/datasets/{unique()}", unique("child"), {"Idempotency-Key": "k"}
+    rows = [{"learner_id": one, "exercise_id": "e", "correct": 1} for one in (learner, "other")]
+    service.call("POST", f"{path}/responses", rows, headers=header)
+    service.call("POST", f"{path}/erasures", {"ids": [learner]})
+    service.call("DELETE", f"{path}/uploads/1")
+    problem(service.client.post(f"{path}/responses", json=rows, headers=header), 409, "erased")
+    assert (service.holds(learner), service.call("GET", path)["rows"]) == (False, 0)

@@ -70,8 +70,11 @@ def test_a_row_that_is_sent_again_changes_nothing(service, name, learner, log):
         (NOON, None, 1),
         ("2026-09-01", "2026-09-01", 0),
         ("2026-09-01T00:00:00Z", "2026-09-01T00:00:00Z", 1),
+        ("2026-09-01 00:00:00", "2026-09-01 00:00:00", 0),
+        (1000, 5000, 0),
+        (1, 1, 0),
     ],
-    ids=["a retry", "a return", "a return now", "a date", "midnight"],
+    ids=["a retry", "a return", "a return now", "a date", "midnight", "a date from pandas", "an order", "a tie"],
 )
 def test_a_second_attempt_counts_only_as_a_return_or_a_correction(log, counts_as, first, second, counted):
     log(("e01", 0, first))

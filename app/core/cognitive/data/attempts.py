@@ -13,6 +13,7 @@ Repeats = Literal["encounters", "first", "latest", "last-attempt"]
 Each of the others is one rule for both."""
 
 ENCOUNTER_GAP = 30 * 60 * 10**6  # microseconds
+LAST_IN_ORDER = 10**14  # 1973. Up to then, a time is a place in a plain order, and a gap between two is no span
 
 
 def for_training(repeats: Repeats) -> Encounter:
@@ -91,7 +92,8 @@ class Attempts:
             if keep == "latest":
                 retry = repeated & (order[1:] == order[:-1] + 1)
                 if ordered.time is not None:
-                    retry &= np.diff(ordered.time[order]) <= ENCOUNTER_GAP
+                    time = ordered.time[order]
+                    retry &= (np.diff(time) <= ENCOUNTER_GAP) | (time[1:] < LAST_IN_ORDER)
                 opens = np.append(True, ~retry)
                 order, pair = order[opens], pair[opens]
             differs = pair[1:] != pair[:-1]

@@ -40,13 +40,13 @@ class Corrections:
         mark = 2 * np.unique(score[rows], return_inverse=True)[1] + sent.correct[rows]
         # For each row, the first row of its answer, and whether it changes that answer's score. These two hold for a
         # moment with one row in each upload, and are mended below for the others.
-        first, changes = starts[moment], _differs(mark)
+        first, changes, source = starts[moment], _differs(mark), np.arange(len(sent))
         for crowded in np.unique(moment[~opens & ~_differs(upload[rows])]).tolist():
             span = slice(starts[crowded], starts[crowded + 1])
-            own, changes[span] = _match(upload[rows[span]].tolist(), mark[span].tolist())
+            own, changes[span], scored_by = _match(upload[rows[span]].tolist(), mark[span].tolist())
             first[span] += own
-        repeats = first != np.arange(len(rows))
-        source, is_answer = np.arange(len(sent)), np.ones(len(sent), bool)
+            source[rows[span]] = rows[span][scored_by]
+        repeats, is_answer = first != np.arange(len(rows)), np.ones(len(sent), bool)
         np.maximum.at(source, rows[first[repeats & changes]], rows[repeats & changes])
         is_answer[rows[repeats]] = False
         return cls(source[is_answer], rows[repeats & changes], rows[repeats & ~changes])
@@ -79,26 +79,33 @@ def _differs(values: NDArray[np.integer]) -> NDArray[np.bool_]:
     return np.append(True, values[1:] != values[:-1])[: len(values)]
 
 
-def _match(uploads: list[int], marks: list[int]) -> tuple[list[int], list[bool]]:
-    """For the rows of one moment, where an upload has several: each one's first row, and whether it changes a score.
+def _match(uploads: list[int], marks: list[int]) -> tuple[list[int], list[bool], list[int]]:
+    """Where an upload has several rows at a moment: each one's first row, if it changes a score, and its score's row.
 
     Rows pair off with earlier answers of the same score, and then with the other earlier answers, in order. One that is
-    left over is a duplicate if an earlier answer has its score, and otherwise a new attempt.
+    left over is a duplicate if an earlier answer has its score, and otherwise a new attempt. Where none has an earlier
+    score, no earlier score stands, however often it was sent.
     """
-    first, changes, held = list(range(len(marks))), [False] * len(marks), dict[int, int]()
-    for _, rows in groupby(range(len(marks)), uploads.__getitem__):
-        free, unpaired = defaultdict[int, list[int]](list), []
-        for answer, mark in reversed(held.items()):
-            free[mark].append(answer)
-        with_mark = {mark: answers[0] for mark, answers in free.items()}
+    first, changes, scored_by = list(range(len(marks))), [False] * len(marks), list(range(len(marks)))
+    answers: list[int] = []
+    for _, group in groupby(range(len(marks)), uploads.__getitem__):
+        free, rows, unpaired = defaultdict[int, list[int]](list), list(group), []
+        for answer in reversed(answers):
+            free[marks[scored_by[answer]]].append(answer)
+        with_mark = {mark: same[0] for mark, same in free.items()}
         for row in rows:
             if free[marks[row]]:
                 first[row] = free[marks[row]].pop()
             else:
                 unpaired.append(row)
-        others = sorted((answer for answers in free.values() for answer in answers), reverse=True)
+        others = sorted((answer for same in free.values() for answer in same), reverse=True)
         for row in unpaired:
-            changes[row] = bool(others)
-            first[row] = others.pop() if others else with_mark.get(marks[row], row)
-            held[first[row]] = marks[row]
-    return first, changes
+            if others:
+                first[row], changes[row] = others.pop(), True
+                scored_by[first[row]] = row
+            else:
+                first[row] = with_mark.get(marks[row], row)
+        for answer in others if unpaired == rows else ():
+            scored_by[answer] = rows[-1]
+        answers += (row for row in rows if first[row] == row)
+    return first, changes, scored_by

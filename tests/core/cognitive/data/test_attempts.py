@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.core.cognitive.data.attempts import Attempts
 
 MINUTE = 60 * 10**6
-TIMES = st.sampled_from([0, MINUTE, 30 * MINUTE, 60 * MINUTE, 90 * MINUTE + 1])
+TIMES = st.sampled_from([0, MINUTE, 30 * MINUTE, 60 * MINUTE, 90 * MINUTE + 1]).map(lambda time: time + 10**15)
 ROWS = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.booleans(), TIMES), max_size=25)
 
 
