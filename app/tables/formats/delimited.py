@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -71,15 +71,17 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
             "use `--data-binary`."
         )
     read = _parse(body, [str(at) for at in found.positions or [0]])
-    line_by_line = read.num_rows == body.line_count()
-    if not line_by_line:
-        # A cell may hold a line end, but an unclosed quote looks the same and would swallow rows.
-        body.check()
+    table = found.table(lambda at: read[str(at)], _places(body, read.num_rows), headed=top.headed)
+    return _without_repeated_header(table)
 
-    def place(row: int) -> str:
-        return f"Line {body.header_line + 1 + row if line_by_line else next(islice(body.rows(), row, None))}"
 
-    return _without_repeated_header(found.table(lambda at: read[str(at)], place, headed=top.headed))
+def _places(body: _Body, rows: int) -> Callable[[int], str]:
+    """Where each row is one line, as is usual, this does not keep the file's bytes in memory."""
+    first = body.header_line + 1
+    if rows == body.line_count():
+        return lambda row: f"Line {first + row}"
+    body.check()  # a cell may hold a line end, but an unclosed quote looks the same and would swallow rows
+    return lambda row: f"Line {next(islice(body.rows(), row, None))}"
 
 
 def _without_repeated_header(table: Table) -> Table:
@@ -90,8 +92,8 @@ def _without_repeated_header(table: Table) -> Table:
     again = np.logical_and.reduce([column.rows_where(pc.equal(column.levels, column.name)) for column in columns])
 
     def blanked(column: Column) -> Column:
-        levels = pa.concat_arrays([pa.array([""]), column.marked()])
-        return Column.from_marked(column.name, levels, np.where(again, 0, column.codes.astype(np.int32) + 1))
+        levels = pa.concat_arrays([column.marked(), pa.array([""])])
+        return Column.from_marked(column.name, levels, np.where(again, len(column.levels), column.codes))
 
     roles, others = ({key: blanked(c) for key, c in some.items()} for some in (table.columns, table.others))
     return replace(table, columns=roles, others=others)

@@ -35,31 +35,21 @@ def as_file(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
         yield _as_workbook(tables)
         return
     ready = iter(map(_for_spreadsheets, tables) if format == "csv" else tables)
-    first, sink = next(ready), _Drain()
+    first, sink = next(ready), io.BytesIO()
     kind = pyarrow.csv.CSVWriter if format == "csv" else pyarrow.parquet.ParquetWriter
     with kind(sink, first.schema) as writer:
         for table in chain([first], ready):
             writer.write_table(table)
-            yield sink.take()
-    yield sink.take()
+            yield _drained(sink)
+    yield _drained(sink)
 
 
-class _Drain(io.RawIOBase):
-    """A file whose bytes are taken away as they are written."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: bytes) -> int:  # type: ignore[override]
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
+def _drained(sink: io.BytesIO) -> bytes:
+    """What has been written since the last time. Arrow counts its position for itself."""
+    piece = sink.getvalue()
+    sink.seek(0)
+    sink.truncate()
+    return piece
 
 
 def _as_workbook(tables: Iterable[pa.Table]) -> bytes:

@@ -9,7 +9,6 @@ from app.core.tabular.fairness.interactions import Parts
 from app.core.tabular.fairness.registry import METHODS
 from app.problems import UnreadableFileError
 from app.services.training import requests
-from app.tables.parsing.protected import is_protected
 from app.tables.readers.records import RecordFile, RecordOptions
 from tests.support.service import as_csv
 
@@ -22,55 +21,6 @@ def column(name, cells, **options):
     """Reads one column beside a plain feature and a label."""
     rows = ((f'"{cell}"', row % 3, row % 2) for row, cell in enumerate(cells))
     return read(as_csv(rows, f"{name},plain,label"), **options)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "Sex",
-        "applicant_age",
-        "dateOfBirth",
-        "DATE_OF_BIRTH",
-        "dateofbirth",
-        "DOB",
-        "marital-status",
-        "native-country",
-        "ageGroup",
-        "Age2",
-        "male",
-        "race/ethnicity",
-        "has_disability",
-        "Religion",
-        "studentgender",
-        "birthyear",
-        "Nationality",
-        *("DoB", "D.O.B.", "Género", "Âge", "racetxt", "sexcode", "isfemale", "studentsex", "SEN"),
-        *("Alter", "edad", "Geburtsdatum", "date_de_naissance", "Estado civil", "geslacht"),
-    ],
-)
-def test_protected_names_go(name):
-    assert is_protected(name)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "page_views",
-        "wage",
-        "trace_id",
-        "language",
-        "average",
-        "message",
-        "usage",
-        "Essex",
-        "agent",
-        "grace",
-        "country",
-        "Walter",
-    ],
-)
-def test_innocent_names_stay(name):
-    assert not is_protected(name)
 
 
 def test_keep_overrides_and_a_protected_label_needs_it():

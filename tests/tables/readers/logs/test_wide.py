@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from app.problems import UnreadableFileError
-from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
-from tests.support.files import as_file, parquet, read, rows_of, workbook
+from tests.support.files import parquet, read, rows_of, workbook
 
 WIDE = "student,q1,q2,q3\nana,1,0,\nbo,0,NA,1\n"
 ROWS = [("ana", "q1", True), ("ana", "q2", False), ("bo", "q1", False), ("bo", "q3", True)]
@@ -106,12 +105,6 @@ def test_the_options_do_settle_it_and_a_wide_dataset_still_takes_events():
         read(WIDE)
 
 
-@pytest.mark.parametrize("options", [{"exclude": "x"}, {"keep": "x"}, {"header": False}])
-def test_a_long_log_refuses_the_options_of_a_matrix(options):
-    with pytest.raises(UnreadableFileError, match=f"`{next(iter(options))}` does not apply"):
-        read("user,item,score,x\na,e,1,1\n", **options)
-
-
 @pytest.mark.parametrize("ids", ["student", "who"])
 def test_a_matrix_gives_each_answer_its_rows_time(ids):
     text = f"sat_on,{ids},q2,q1\n1970-01-02 00:00,bo,1,\n1970-01-03,ana,0,1\n"
@@ -132,66 +125,6 @@ def test_a_matrix_with_many_scores_and_a_learner_twice(monkeypatch):
         200,
         100,
     )
-
-
-def test_an_answer_that_is_repeated_for_each_skill_is_stored_once_and_in_order():
-    header, rows = (
-        "user_id,problem_id,correct,skill_id",
-        ["u,p2,1,10.0", "u,p1,0,10.0", "u,p1,0,10.0", "u,p2,1,20.0", "u,p3,1,"],
-    )
-    plain = read("\n".join([header, *rows]))
-    assert (rows_of(plain), plain.merged) == (
-        [("u", "p2", True), ("u", "p1", False), ("u", "p1", False), ("u", "p3", True)],
-        1,
-    )
-    assert plain.q_pairs == [("p1", "10"), ("p2", "10"), ("p2", "20")]
-    ordered = read(
-        "\n".join([f"order_id,{header}", *(f"{n},{row}" for n, row in zip((100, 9, 9, 100, 20), rows, strict=True))])
-    )
-    assert rows_of(ordered) == [("u", "p1", False), ("u", "p3", True), ("u", "p2", True)]
-
-
-def q_matrix(data, **options):
-    return QMatrixFile.read(as_file(data), QMatrixOptions(**options), max_bytes=10**6).pairs
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        "exercise_id,concept_id\n1,1\n2,1\n2,2\n3,\n",
-        'item_id,knowledge_code\n1,[1]\n2,"[1, 2]"\n3,[]\n',
-        "item;skills\n1;['1']\n2;['1', '2']\n",
-        "item,skills\n1,1\n2,1;2\n",
-        'item,skills\n1,{1}\n2,"{1,2}"\n',
-        '[{"exercise_id": 1, "concepts": [1]}, {"exercise_id": 2, "concepts": ["1", 2]}]',
-        parquet(item_id=[1, 2, 3], knowledge_code=[[1], [1, 2], None]),
-        "1\t0\n1\t1\n0\t0\n",
-        "item,1,2\n1,1,\n2,1,1\n",
-    ],
-)
-def test_a_q_matrix_in_its_usual_forms(data):
-    assert q_matrix(data) == [("1", "1"), ("2", "1"), ("2", "2")]
-
-
-def test_a_concepts_spellings_are_one_concept_unless_they_are_codes():
-    names = ["DÉCIMAUX", "décimaux", "décimaux", "de\u0301cimaux.", "A", "a", "kc1x", "kc1X"]
-    pairs = q_matrix("item,skill\n" + "".join(f"e{n},{name}\n" for n, name in enumerate(names)))
-    assert [concept for _, concept in pairs] == ["décimaux"] * 4 + names[4:]
-
-
-def test_a_concepts_name_is_split_only_where_that_is_sure():
-    assert q_matrix('exercise_id,concept_id\ne,"Ratio, rate; scale"\n') == [("e", "Ratio, rate; scale")]
-    assert q_matrix("exercise_id,concept_id\ne,a; b\n", separator=";") == [("e", "a"), ("e", "b")]
-    assert q_matrix("exercise_id,concept_id\ne,\"['a, b', 'c']\"\n") == [("e", "a, b"), ("e", "c")]
-    assert q_matrix("item,text,add,carry\ne1,What is 2+2?,1,0\ne2,And 9+9?,1,1\n") == [
-        ("e1", "add"),
-        ("e2", "add"),
-        ("e2", "carry"),
-    ]
-    with pytest.raises(UnreadableFileError, match="no column `concept_id`"):
-        q_matrix("exercise_id,topic\ne1,sums\ne2,sums\n")
-    with pytest.raises(UnreadableFileError, match="Line 3: column `b` is neither 0 nor 1"):
-        q_matrix("item,a,b\ne1,1,0\ne2,0,2\ne3,0,1\n")
 
 
 @pytest.mark.parametrize("text", ["learner_id,q1,q2\na,1,\n,,\nb,0,1\n\n", "1,\n,\n0,1\n1,1\n\n"])

@@ -72,3 +72,62 @@ def test_a_time_in_the_future_is_refused(cell):
 def test_a_placeholder_or_a_count_from_another_epoch_is_refused(cells):
     with pytest.raises(UnreadableFileError, match="Line 2: column `timestamp` is decades too early"):
         log(*cells)
+
+
+HEADER = "learner_id,exercise_id,correct"
+
+
+def times(*cells, **options):
+    found = read(f"{HEADER},timestamp\n" + "".join(f'a,e,1,"{cell}"\n' for cell in cells), **options).time
+    return [datetime.fromtimestamp(value / 1e6, UTC).strftime("%Y-%m-%d %H:%M") for value in found]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-03-15T14:30:00Z",
+        "2024-03-15T16:30:00.123456789+02:00",
+        "2024-03-15 14:30",
+        "2024-03-15 14:30:00 UTC",
+        "2024/03/15 17:30 UTC+3",
+        "15.03.2024 14:30",
+        "3/15/24 2:30 PM",
+        "Fri, 15 Mar 2024 14:30:00 GMT",
+        "March 15, 2024 at 2:30 pm",
+        "20240315143000",
+        "202403151430",
+        "1710513000",
+        "1710513000000",
+        "1710513000000000000",
+        "45366.6041667",
+    ],
+)
+def test_the_usual_spellings_of_a_moment(cell):
+    assert times(cell) == ["2024-03-15 14:30"]
+
+
+def test_day_and_month_are_settled_for_the_whole_column_or_asked_about():
+    assert times("01/02/2024", "13/02/2024") == ["2024-02-01 00:00", "2024-02-13 00:00"]
+    assert times("01/02/2024", "02/13/2024") == ["2024-01-02 00:00", "2024-02-13 00:00"]
+    assert times("01/02/2024", day_first=True) == ["2024-02-01 00:00"]
+    with pytest.raises(UnreadableFileError, match=r"Line 3: .*day_first"):
+        times("01/01/2024", "01/02/2024")
+
+
+@pytest.mark.parametrize("cell", ["soon", "14:30", "March 2024", "2024-02-30", "2024-03-15 14:30 XYZ", "13/13/2024"])
+def test_what_is_not_a_moment_is_refused_unless_the_column_is_left_out(cell):
+    with pytest.raises(UnreadableFileError, match="Line 3: column `timestamp` is not a date"):
+        times("2024-01-01", cell)
+    assert read(f"{HEADER},timestamp\na,e,1,{cell}\n", time="").ignored_columns == ["timestamp"]
+
+
+@pytest.mark.parametrize("cell", ["15.03.2024 14:30:05,25", "3/15/2024 2:30:05.250 PM", "20240315T163005.25+0200"])
+def test_parts_of_a_second_are_kept(cell):
+    found = read(f'{HEADER},timestamp\na,e,1,"{cell}"\n').time
+    assert found.tolist() == [datetime(2024, 3, 15, 14, 30, 5, 250_000, UTC).timestamp() * 1e6]
+
+
+@pytest.mark.parametrize("clock", ["25:30", "14:60", "14:30:61", "14:305"])
+def test_a_clock_time_that_cannot_be_is_refused(clock):
+    with pytest.raises(UnreadableFileError, match="Line 2: column `timestamp` is not a date"):
+        times(f"15.03.2024 {clock}")

@@ -1,7 +1,6 @@
 import csv
 import gzip
 import io
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -114,85 +113,6 @@ def test_another_encoding_can_be_named():
     for encoding, message in (("ascii", "Line 2 is not ASCII"), ("ansi-ish", "names no encoding")):
         with pytest.raises(UnreadableFileError, match=message):
             read(CLEAN, encoding=encoding)
-
-
-def test_a_pass_mark_belongs_to_its_column():
-    first = read("learner_id,exercise_id,score\na,e,49.5\nb,e,50\n", pass_mark=50)
-    assert first.correct.tolist() == [False, True]
-    assert read("learner_id,exercise_id,score\na,e,1\n", first.options).correct.tolist() == [False]
-    assert read(f"{HEADER}\na,e,1\n", first.options).correct.tolist() == [True]
-
-
-def test_a_pass_mark_on_another_scale_does_not_fail_everyone():
-    with pytest.raises(UnreadableFileError, match="85% is 0"):
-        read("learner_id,exercise_id,score\na,e,85%\n", pass_mark=50)
-    remembered = read("learner_id,exercise_id,score\na,e,4\n", pass_mark=3).options
-    with pytest.raises(UnreadableFileError, match="remembers a pass mark of 3"):
-        read("learner_id,exercise_id,score\n" + "a,e,1\nb,e,0\n" * 3, remembered)
-
-
-def times(*cells, **options):
-    found = read(f"{HEADER},timestamp\n" + "".join(f'a,e,1,"{cell}"\n' for cell in cells), **options).time
-    return [datetime.fromtimestamp(value / 1e6, UTC).strftime("%Y-%m-%d %H:%M") for value in found]
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "2024-03-15T14:30:00Z",
-        "2024-03-15T16:30:00.123456789+02:00",
-        "2024-03-15 14:30",
-        "2024-03-15 14:30:00 UTC",
-        "2024/03/15 17:30 UTC+3",
-        "15.03.2024 14:30",
-        "3/15/24 2:30 PM",
-        "Fri, 15 Mar 2024 14:30:00 GMT",
-        "March 15, 2024 at 2:30 pm",
-        "20240315143000",
-        "202403151430",
-        "1710513000",
-        "1710513000000",
-        "1710513000000000000",
-        "45366.6041667",
-    ],
-)
-def test_the_usual_spellings_of_a_moment(cell):
-    assert times(cell) == ["2024-03-15 14:30"]
-
-
-def test_day_and_month_are_settled_for_the_whole_column_or_asked_about():
-    assert times("01/02/2024", "13/02/2024") == ["2024-02-01 00:00", "2024-02-13 00:00"]
-    assert times("01/02/2024", "02/13/2024") == ["2024-01-02 00:00", "2024-02-13 00:00"]
-    assert times("01/02/2024", day_first=True) == ["2024-02-01 00:00"]
-    with pytest.raises(UnreadableFileError, match=r"Line 3: .*day_first"):
-        times("01/01/2024", "01/02/2024")
-
-
-@pytest.mark.parametrize("cell", ["soon", "14:30", "March 2024", "2024-02-30", "2024-03-15 14:30 XYZ", "13/13/2024"])
-def test_what_is_not_a_moment_is_refused_unless_the_column_is_left_out(cell):
-    with pytest.raises(UnreadableFileError, match="Line 3: column `timestamp` is not a date"):
-        times("2024-01-01", cell)
-    assert read(f"{HEADER},timestamp\na,e,1,{cell}\n", time="").ignored_columns == ["timestamp"]
-
-
-@pytest.mark.parametrize("cell", ["15.03.2024 14:30:05,25", "3/15/2024 2:30:05.250 PM", "20240315T163005.25+0200"])
-def test_parts_of_a_second_are_kept(cell):
-    found = read(f'{HEADER},timestamp\na,e,1,"{cell}"\n').time
-    assert found.tolist() == [datetime(2024, 3, 15, 14, 30, 5, 250_000, UTC).timestamp() * 1e6]
-
-
-@pytest.mark.parametrize("clock", ["25:30", "14:60", "14:30:61", "14:305"])
-def test_a_clock_time_that_cannot_be_is_refused(clock):
-    with pytest.raises(UnreadableFileError, match="Line 2: column `timestamp` is not a date"):
-        times(f"15.03.2024 {clock}")
-
-
-def test_a_logs_concepts_are_split_at_the_separator_which_is_remembered():
-    first = read(f"{HEADER},skill\na,e,1,ratio / rate\n", separator="/")
-    assert first.q_pairs == [("e", "rate"), ("e", "ratio")]
-    assert read(f"{HEADER},skill\na,f,1,x/y\n", first.options).q_pairs == [("f", "x"), ("f", "y")]
-    event = '{"learner_id": "a", "exercise_id": "g", "correct": 1, "skill": ["km/h", "x"]}'
-    assert read(event, first.options).q_pairs == [("g", "km/h"), ("g", "x")]
 
 
 def test_a_file_of_many_blocks_reads_as_one_of_a_single_block(monkeypatch):

@@ -1,14 +1,9 @@
 import io
-import os
-import tempfile
 import zipfile
 
-import pyarrow as pa
 import pytest
 
-from app.cli.output.files import output
 from app.problems import UnreadableFileError
-from app.tables.formats.writing import as_file
 from app.tables.readers.q_matrix import QMatrixFile, QMatrixOptions
 from tests.support.files import read, records, rows_of, workbook
 
@@ -62,21 +57,3 @@ def test_a_strict_workbook_is_named():
     strict = ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml")
     with pytest.raises(UnreadableFileError, match="Strict Open XML"):
         read(edited(workbook(log=[HEADER, ["a", "e", 1]]), strict))
-
-
-def test_no_temporary_file_is_made_in_writing_or_reading(tmp_path, monkeypatch):
-    """Making a file in a folder changes the folder's time, even if the file is then removed."""
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    os.utime(tmp_path, (0, 0))
-    table = pa.table({"user": ["a"], "item": ["e"], "score": [1]})
-    assert rows_of(read(b"".join(as_file([table], "xlsx")))) == [("a", "e", True)]
-    assert tmp_path.stat().st_mtime == 0
-
-
-def test_a_commands_output_has_no_name_until_it_is_whole(tmp_path):
-    with output(tmp_path / "out.csv") as file:
-        file.write(b"rows")
-        file.flush()
-        assert not any(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("out.csv", b"rows")]

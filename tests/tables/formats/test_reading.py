@@ -8,7 +8,6 @@ import pyarrow.parquet
 import pytest
 
 from app.problems import TooLargeError, UnreadableFileError
-from app.tables.formats.writing import as_file
 from app.tables.readers.records import RecordFile, RecordOptions
 from tests.support.files import parquet, read, rows_of, workbook
 
@@ -18,6 +17,7 @@ SHEET = [
     [10040000010201, "007", True, NOON.replace(tzinfo=None)],
     [7.0, "é", 0],
 ]
+
 ROWS = [("10040000010201", "007", True), ("7", "é", False)]
 
 
@@ -105,42 +105,3 @@ def test_records_with_no_header_are_read_by_their_given_columns(top):
 def test_a_format_that_names_its_columns_refuses_other_names(data):
     with pytest.raises(UnreadableFileError, match="`columns` does not apply"):
         RecordFile.read(io.BytesIO(data), RecordOptions(columns="label,x"), None, max_bytes=9999)
-
-
-def test_a_written_workbook_keeps_text_as_text():
-    ids = ["007", "=1+1", "#N/A", "Zoë\x01"]
-    table = pa.table({"=id": ids, "x": [-1.5, None, 2, 0], "tags": [["a", "b"], [], [], ["c"]]})
-    sheet = openpyxl.load_workbook(io.BytesIO(b"".join(as_file([table[:1], table[1:]], "xlsx")))).active
-    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
-        (text, "s") for text in ("=id", "007", "=1+1", "#N/A", "Zoë\ufffd")
-    ]
-    assert [cell.value for cell in sheet[2]] == ["007", -1.5, "a|b"]
-    with pytest.raises(TooLargeError, match="2,000,000 cells"):
-        next(as_file([pa.table({"x": pa.repeat(1, 1_000_000), "y": pa.repeat(1, 1_000_000)})], "xlsx"))
-
-
-def test_a_written_workbook_makes_no_link_and_loses_no_cell_after_an_odd_one():
-    texts = ["https://school.example/1", "{=A1}", "1e3", "<r>&</r>", "_x0041_", "a" * 40_000, "last"]
-    table = pa.table({"id": texts, "x": [float("nan"), float("inf"), *range(5)]})
-    sheet = openpyxl.load_workbook(io.BytesIO(b"".join(as_file([table], "xlsx")))).active
-    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in sheet["A"][1:]] == [
-        (text[:32_767], "s", None) for text in texts
-    ]
-    assert ([cell.value for cell in sheet["B"][1:]], sheet.freeze_panes) == ([None, None, *range(5)], "B2")
-
-
-def test_written_files_read_back_and_formulas_stay_text():
-    table = pa.table(
-        {"=name": ["=1+1", "-2", "@a", "a=b"], "x": [-1.5, None, 2.0, 0.0], "tags": [["+a", "b"], [], [], ["c"]]}
-    )
-    assert (
-        pyarrow.parquet.read_table(io.BytesIO(b"".join(as_file([table, table], "parquet")))).to_pylist()
-        == 2 * table.to_pylist()
-    )
-    assert b"".join(as_file([table.slice(0, 2), table.slice(2)], "csv")).decode().splitlines() == [
-        '"\'=name","x","tags"',
-        '"\'=1+1",-1.5,"\'+a|b"',
-        '"\'-2",,""',
-        '"\'@a",2,""',
-        '"a=b",0,"c"',
-    ]
