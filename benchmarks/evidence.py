@@ -14,8 +14,8 @@ from torch import Tensor
 from app.cli.local.kinds.registry import LOCAL_KINDS
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.devices import CPU
-from app.core.evaluation.baselines import f_attr, fairint, fairwisa
-from app.core.evaluation.baselines.registry import BASE, RECORDS, RESPONSES
+from app.core.evaluation.baselines import fairint, fairwisa
+from app.core.evaluation.baselines.registry import BASE, F_ATTR, RECORDS, RESPONSES
 from app.core.evaluation.comparison.responses import ResponseBench
 from app.core.evaluation.comparison.run import compare
 from benchmarks import audit
@@ -60,8 +60,8 @@ def run_log(data: Path, name: str) -> Document:
     log = LOCAL_KINDS["responses"].read_for_comparison(
         folder / "responses.csv.gz", folder / "attributes.csv.gz", given, DEFAULT_BUDGET, CPU
     )
-    informed = f_attr.METHOD.on(log.joined.attributes[-1])
-    methods = [*(one for one in RESPONSES.methods if one is not f_attr.METHOD), informed, *VARIANTS]
+    informed = F_ATTR.on(log.joined.attributes[-1])
+    methods = [*(one for one in RESPONSES.methods if one is not F_ATTR), informed, *VARIANTS]
     run = partial(compare, log.bench, log.joined.attributes, reference=RESPONSES.default)
     swept = run([BASE], RESPONSES.sweeps, seeds=[0])["sweeps"] if name in SWEPT else []
     return run(methods, [], seeds=range(seeds)) | {"sweeps": swept}

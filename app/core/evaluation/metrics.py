@@ -1,4 +1,4 @@
-"""Figures for predicted chances against what happened."""
+"""A model's figures on held-out rows, from tensors. `accuracy` has the equations that an audit shares."""
 
 from dataclasses import dataclass
 
@@ -10,17 +10,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from app.core.evaluation import accuracy
 from app.core.fairness import group_means, l_fair, sums_and_counts
 from app.core.linear import rising_order
-
-BINS = 10
-
-
-@dataclass(frozen=True)
-class Band:
-    """The mean prediction and the share of right answers among some responses."""
-
-    count: int
-    predicted: float
-    observed: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +24,7 @@ class Figures:
     positive_rate: float
     l_fair: float
     group_means: list[list[float | None]]
-    by_ability_decile: list[Band]
+    by_ability_decile: list[accuracy.Band]
 
 
 def auc(score: Tensor, label: Tensor) -> float | None:
@@ -59,16 +48,8 @@ def clustered_mean(values: Tensor, cluster: Tensor) -> tuple[float, float]:
     return float(mean), float(cluster.bincount(values - mean).norm() / len(values))
 
 
-def bands(band: Tensor, chance: Tensor, label: Tensor) -> list[Band]:
-    """Calibration within each of the bands 0 to 9 that holds a response."""
-    sums, counts = (table.tolist() for table in sums_and_counts(band, label, chance, BINS))
-    return [Band(int(sum(n)), sum(s) / sum(n), n[1] / sum(n)) for s, n in zip(sums, counts, strict=True) if sum(n)]
-
-
 def calibration_error(chance: Tensor, label: Tensor) -> float:
-    """The expected calibration error over ten bins of equal width."""
-    found = bands((chance * BINS).long().clamp_max(BINS - 1), chance, label)
-    return sum(band.count * abs(band.predicted - band.observed) for band in found) / len(label)
+    return accuracy.calibration_error(accuracy.calibration(chance.numpy(force=True), label.numpy(force=True)))
 
 
 def quantile_bands(values: Tensor, count: int) -> Tensor:
@@ -87,7 +68,7 @@ def matching_threshold(logit: Tensor, positive_rate: float) -> float:
 
 def evaluate(logit: Tensor, label: Tensor, *, group: Tensor, ability: Tensor, threshold: float = 0.5) -> Figures:
     """All figures for held-out responses. Every tensor is (responses,)."""
-    chance = logit.sigmoid()
+    chance, decile = logit.sigmoid(), quantile_bands(ability, 10)
     said_yes = chance >= threshold
     sums, counts = sums_and_counts(group, label, chance, int(group.max()) + 1)
     return Figures(
@@ -99,7 +80,7 @@ def evaluate(logit: Tensor, label: Tensor, *, group: Tensor, ability: Tensor, th
         positive_rate=float(said_yes.double().mean()),
         l_fair=float(l_fair(sums, counts)),
         group_means=listed_means(sums, counts),
-        by_ability_decile=bands(quantile_bands(ability, BINS), chance, label),
+        by_ability_decile=accuracy.calibration(*(one.numpy(force=True) for one in (chance, label, decile))),
     )
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from app.core.evaluation.accuracy import auc, calibration, calibration_error
 from app.core.evaluation.audit import gaps
-from app.core.evaluation.audit.accuracy import accuracy_of, auc_change
-from app.core.evaluation.audit.coverage import not_judged
 from app.core.evaluation.audit.exercises import Matched
-from app.core.evaluation.audit.gaps import METRICS, Estimate
+from app.core.evaluation.audit.gaps import METRICS
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute, Judged, members
 from app.core.evaluation.audit.rates import FALSE_POSITIVE, TRUE_POSITIVE, Rates, tally
 from app.core.progress import Progress, ignore
@@ -18,6 +17,7 @@ from app.core.progress import Progress, ignore
 LEAST_GROUP = 30
 RESAMPLES = 1000
 GROUP_RATES = {"true_positive_rate": TRUE_POSITIVE, "false_positive_rate": FALSE_POSITIVE}
+LACKING = {TRUE_POSITIVE: "too_few_positives", FALSE_POSITIVE: "too_few_negatives"}
 
 Document = dict[str, Any]
 
@@ -51,29 +51,28 @@ class Auditor:
         self, attributes: Sequence[Attribute], exercise_ids: Sequence[str] = (), progress: Progress = ignore
     ) -> Document:
         """Exercises are tested where they have ids."""
-        found: Document = asdict(accuracy_of(self.judged)) | {"people": int(self.present.sum()), "attributes": {}}
+        found: Document = accuracy_of(self.judged) | {"people": int(self.present.sum()), "attributes": {}}
         found |= {"resamples": self.resamples, "least_group": self.least_group}
         if self.base:
-            found |= {"base": asdict(accuracy_of(self.base)), "auc_change": asdict(auc_change(self.judged, self.base))}
+            found |= {"base": accuracy_of(self.base), "auc_change": asdict(gaps.auc_change(self.judged, self.base))}
         matched = Matched(self.judged) if exercise_ids else None
         for done, attribute in enumerate(attributes):
             progress(done / len(attributes))
             sizes, large, rates = self.rates(attribute)
             entry = self._gaps(rates) | {"people": sum(sizes), "groups": self._groups(attribute, sizes, large, rates)}
             entry["without_value"] = found["people"] - sum(sizes)
-            entry["not_judged"] = list(map(asdict, not_judged(attribute, sizes, large, rates)))
+            entry["not_judged"] = not_judged(attribute, sizes, large, rates)
             if matched and len(large) > 1:
-                entry["exercises"] = _exercises(
-                    matched, attribute, sorted(large, key=lambda x: -sizes[x]), exercise_ids
-                )
+                by_size = sorted(large, key=lambda level: -sizes[level])
+                entry["exercises"] = _exercises(matched, attribute, by_size, exercise_ids)
             found["attributes"][attribute.name] = entry
         return found
 
     def _gaps(self, rates: Rates | None) -> Document:
-        found: Document = {name: asdict(gaps.gap(rates, name) if rates else Estimate()) for name in METRICS}
+        found: Document = {name: asdict(gaps.gap(rates, name)) for name in METRICS}
         if self.base:
-            found["base"] = {name: asdict(gaps.gap(rates, name, 1) if rates else Estimate()) for name in METRICS}
-            found["change"] = {name: asdict(gaps.change(rates, name) if rates else Estimate()) for name in METRICS}
+            found["base"] = {name: asdict(gaps.gap(rates, name, 1)) for name in METRICS}
+            found["change"] = {name: asdict(gaps.change(rates, name)) for name in METRICS}
         return found
 
     def _groups(self, attribute: Attribute, sizes: list[int], large: list[int], rates: Rates | None) -> list[Document]:
@@ -84,10 +83,41 @@ class Auditor:
         ]
         for place, level in enumerate(large):
             assert rates is not None
-            groups[level] |= asdict(accuracy_of(self.judged.take(rows[level]))) | {"too_small": False}
+            groups[level] |= accuracy_of(self.judged.take(rows[level])) | {"too_small": False}
             for name, rate in GROUP_RATES.items():
                 groups[level][name] = None if np.isnan(value := rates.value[0, place, rate]) else float(value)
         return [group for group in groups if group["people"]]
+
+
+def accuracy_of(judged: Judged) -> Document:
+    """The figures that need a probability are None without one."""
+    label, chance = judged.label, judged.chance
+    bands = [] if chance is None else calibration(chance, label)
+    return {
+        "predictions": len(label),
+        "accuracy": float(np.mean(judged.predicted == label)),
+        "share_right": float(label.mean()),
+        "positive_rate": float(judged.predicted.mean()),
+        "auc": None if chance is None else auc(chance, label),
+        "mean_probability": None if chance is None else float(chance.mean()),
+        "calibration_error": calibration_error(bands) if bands else None,
+        "calibration": list(map(asdict, bands)),
+    }
+
+
+def not_judged(attribute: Attribute, sizes: list[int], large: list[int], rates: Rates | None) -> list[Document]:
+    """The groups that some gap leaves out, the largest first, from what `Auditor.rates` gives.
+
+    A group with too few positives is in no EO, one with too few negatives in no NEO, and the others in no gap.
+    """
+    reasons = [
+        (level, "too_small" if size else "no_predictions") for level, size in enumerate(sizes) if level not in large
+    ]
+    if rates:
+        for rate, reason in LACKING.items():
+            reasons += [(large[place], reason) for place in np.flatnonzero(np.isnan(rates.value[0, :, rate]))]
+    reasons.sort(key=lambda pair: -sizes[pair[0]])
+    return [{"group": attribute.levels[level], "people": sizes[level], "reason": reason} for level, reason in reasons]
 
 
 def _exercises(matched: Matched, attribute: Attribute, groups: list[int], exercise_ids: Sequence[str]) -> Document:
@@ -104,13 +134,13 @@ def gate(found: Document, limit: float, end: str) -> Document:
 
     An undefined gap is not within it.
     """
+    attributes = found["attributes"].items()
     failures = [
         {"attribute": name, "metric": metric, "gap": entry[metric][end]}
-        for name, entry in found["attributes"].items()
+        for name, entry in attributes
         for metric in ("eo", "neo")
         if entry[metric][end] is None or entry[metric][end] > limit
     ]
-    attributes = found["attributes"].items()
     return {
         "max_gap": limit,
         "on": end,

@@ -1,4 +1,4 @@
-"""The papers' gaps between groups, with 95% intervals.
+"""The papers' gaps between groups, and changes from a base, with 95% intervals.
 
 Between more than two groups a gap is the widest, as in fairlearn. A percentile interval for that never reaches 0, and
 would call every gap real. So the intervals come from the signed differences between pairs of groups instead.
@@ -11,7 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from app.core.evaluation.audit.inputs import Floats, Mask
+from app.core.evaluation.accuracy import share_below
+from app.core.evaluation.audit.inputs import Floats, Judged, Mask
 from app.core.evaluation.audit.rates import EXCESS, FALSE_POSITIVE, POSITIVE, TRUE_POSITIVE, Rates
 
 CONFIDENCE, Z = 0.95, 1.959964
@@ -44,11 +45,11 @@ class _Pairs:
     """One rate's differences between every two groups that have it, (groups, groups)."""
 
     def __init__(self, rates: Rates, which: int, rate: int) -> None:
-        self.defined = ~np.isnan(rates.value[which, :, rate])
-        self.value, self.error = rates.value[which, self.defined, rate], rates.error[:, which, self.defined, rate]
+        defined = ~np.isnan(rates.value[which, :, rate])
+        self.value, self.error = rates.value[which, defined, rate], rates.error[:, which, defined, rate]
         self.difference = self.value[:, None] - self.value
         np.fill_diagonal(self.difference, -np.inf)
-        self.least_error = rates.least_error[which, self.defined, rate]
+        self.least_error, self.share_right = rates.least_error[which, defined, rate], rates.share_right[defined]
 
     @cached_property
     def standard_error(self) -> Floats:
@@ -67,14 +68,22 @@ class _Pairs:
         return worst
 
 
-def gap(rates: Rates, metric: str, which: int = 0) -> Estimate:
-    """A metric under one set of predictions."""
-    parts = [_Pairs(rates, which, rate) for rate in METRICS[metric]]
-    if any(len(part.value) < 2 for part in parts):
+def _pairs(rates: Rates | None, metric: str, which: int) -> list[_Pairs]:
+    """One for each of the metric's rates, or none if any is not known for two groups."""
+    parts = [_Pairs(rates, which, rate) for rate in METRICS[metric]] if rates else []
+    return [] if any(len(part.value) < 2 for part in parts) else parts
+
+
+def gap(rates: Rates | None, metric: str, which: int = 0) -> Estimate:
+    """FairWISA Eq. 14 to 16 and FairInt Eq. 12 and 13: a metric under the set of predictions `which`.
+
+    It is the sum, over the metric's rates (groups,), of the widest difference between two groups.
+    """
+    if not (parts := _pairs(rates, metric, which)):
         return Estimate()
     value = sum(part.difference.max() for part in parts)
-    if not len(rates.error):
-        return Estimate(float(value) * _direction(rates, metric, parts[0]))
+    if not len(parts[0].error):
+        return Estimate(float(value) * _direction(metric, parts[0]))
     high = max(_bound(parts, errors, Z) for errors in (0, Z))
     # Any pair could look widest by luck, so the lower end allows for all that are in the running to be the widest.
     critical = _critical(parts, [np.isfinite(part.difference) for part in parts])
@@ -83,25 +92,38 @@ def gap(rates: Rates, metric: str, which: int = 0) -> Estimate:
         low = max(low, _lowest(parts, _critical(parts, running)))
     if metric != "f_cd":
         return Estimate.of(value, max(low, 0), min(high, len(parts)))
-    sign = _direction(rates, metric, parts[0])
+    sign = _direction(metric, parts[0])
     return Estimate.of(sign * value, *sorted((sign * low, sign * high)))
 
 
-def change(rates: Rates, metric: str) -> Estimate:
+def change(rates: Rates | None, metric: str) -> Estimate:
     """The size of the gap under the first set of predictions, less that under the second, on the same resamples."""
-    sizes = []
-    for which in (0, 1):
-        parts = [_Pairs(rates, which, rate) for rate in METRICS[metric]]
-        if any(len(part.value) < 2 for part in parts):
-            return Estimate()
-        sizes.append(sum(np.ptp(np.vstack([part.value, part.value + part.error]), axis=1) for part in parts))
+    sets = [_pairs(rates, metric, which) for which in (0, 1)]
+    if not all(sets):
+        return Estimate()
+    sizes = [sum(np.ptp(np.vstack([one.value, one.value + one.error]), axis=1) for one in parts) for parts in sets]
     changes = np.asarray(sizes[0] - sizes[1])
     return Estimate.of(changes[0], *np.quantile(changes[1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]))
 
 
-def _direction(rates: Rates, metric: str, pairs: _Pairs) -> int:
+def auc_change(judged: Judged, base: Judged) -> Estimate:
+    """The AUC less the base's, with DeLong's paired interval, in which one person's predictions count as one."""
+    label = judged.label
+    if judged.chance is None or base.chance is None or label.all() or not label.any():
+        return Estimate()
+    gain = np.empty(len(label))
+    for side, sign in ((label, 1), (~label, -1)):
+        ours, theirs = (share_below(chance[side], chance[~side]) for chance in (judged.chance, base.chance))
+        gain[side] = sign * (ours - theirs)
+    value = gain[label].mean()
+    influence = (gain - value) / np.where(label, label.sum(), (~label).sum())
+    error = np.linalg.norm(np.bincount(judged.person, influence))
+    return Estimate.of(value, value - Z * error, value + Z * error)
+
+
+def _direction(metric: str, pairs: _Pairs) -> int:
     """F_CD alone has a sign. It is positive where predictions widen the gap that the two groups really have."""
-    actual = rates.share_right[pairs.defined]
+    actual = pairs.share_right
     return -1 if metric == "f_cd" and actual[pairs.value.argmax()] < actual[pairs.value.argmin()] else 1
 
 

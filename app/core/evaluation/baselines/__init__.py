@@ -1,1 +1,1 @@
-"""The methods that `fairdiag compare` runs. Each is a loss, or a few lines, on the shared training code."""
+"""The methods that `fairdiag compare` runs. A new one is a function here, and a line in `registry`."""

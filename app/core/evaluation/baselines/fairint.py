@@ -64,8 +64,8 @@ SWEEPS: list[Method[RecordBench] | Informed[RecordBench]] = [
     Method("k", "fairint within the budget", lambda bench, k: default(bench, None, k=int(k)), "k", (1, 4, 16, 64)),
     Method("alpha", "fairint", default, "alpha", (1, 4, 16, 64, 256)),
     Method("weights", "fairint within the budget", lambda b, w: default(b, None, interaction=w), "lambda_IFC", WEIGHTS),
-    Informed("weights", "fairint-published", published, "lambda_FC", WEIGHTS),
+    Informed("weights", PUBLISHED.name, published, "lambda_FC", WEIGHTS),
     Informed(
-        "weights", "fairint-published", lambda b, levels, w: published(b, levels, interaction=w), "lambda_IFC", WEIGHTS
+        "weights", PUBLISHED.name, lambda b, levels, w: published(b, levels, interaction=w), "lambda_IFC", WEIGHTS
     ),
 ]

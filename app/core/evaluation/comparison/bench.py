@@ -24,6 +24,8 @@ class Bench(ABC):
     test_label: Mask
     base: Tensor
     """The base model's log odds of the queries."""
+    centre: Tensor
+    """The log odds that an average person has for them."""
     person: Tensor  # (training rows,)
     label: Tensor  # (training rows,)
 

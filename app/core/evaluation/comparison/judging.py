@@ -1,17 +1,14 @@
 """A method's figures on one bench's test rows."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from app.core.errors import UnsuitableDataError
-from app.core.evaluation.accuracy import auc
 from app.core.evaluation.audit import gaps
-from app.core.evaluation.audit.auditor import Auditor
-from app.core.evaluation.audit.coverage import NotJudged, not_judged
+from app.core.evaluation.audit.auditor import Auditor, Document, accuracy_of, not_judged
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute, Floats, Indexes, Judged, Mask
 from app.core.evaluation.comparison.bench import Bench
 
@@ -39,7 +36,7 @@ class Judge:
                 "Give attributes for more people, or use fewer bands."
             )
 
-    def not_judged(self, attribute: Attribute) -> list[NotJudged]:
+    def not_judged(self, attribute: Attribute) -> list[Document]:
         """The same for every method, since it depends on the truth alone."""
         bench = self.bench
         auditor = Auditor(Judged(bench.test_person, bench.test_label, bench.test_label), bench.people, resamples=0)
@@ -75,7 +72,7 @@ def challenging(codes: Indexes, label: Mask, random: np.random.Generator) -> Mas
     return np.asarray(known & (random.random(len(label)) < keep.ravel()[cell]))
 
 
-def agreement(bench: Bench, attributes: Sequence[Attribute]) -> list[dict[str, Any]]:
+def agreement(bench: Bench, attributes: Sequence[Attribute]) -> list[Document]:
     """FairWISA's appendix C.4.1: how often a pseudo-group is the true group, under the best naming of the groups."""
     rows, crossed = [], [*attributes, *([_mixture(bench, attributes)] if len(attributes) > 1 else [])]
     for pseudo in bench.pseudo_groups():
@@ -108,14 +105,16 @@ def _chance(logits: Tensor) -> Floats:
 
 
 def _accuracy(judged: Judged) -> Point:
-    assert judged.chance is not None
-    area = auc(judged.chance, judged.label)
-    return {"auc": np.nan if area is None else area, "accuracy": float(np.mean(judged.predicted == judged.label))}
+    found = accuracy_of(judged)
+    return _point({name: found[name] for name in ("auc", "accuracy")})
 
 
 def _gaps(auditor: Auditor, attribute: Attribute) -> Point:
     rates = auditor.rates(attribute)[2]
-    values = {name: gaps.gap(rates, name).value if rates else None for name in gaps.METRICS}
+    return _point({name: gaps.gap(rates, name).value for name in gaps.METRICS})
+
+
+def _point(values: dict[str, float | None]) -> Point:
     return {name: np.nan if value is None else value for name, value in values.items()}
 
 

@@ -37,6 +37,7 @@ class RecordBench(Bench):
         self.test_person, self.test_label = person[test], self.test.label
         made = pipeline.pretrain(self.train, backbone=backbone, seed=seed, device=device)
         self.model, self.backbone, self.base = made.model, made.selection.backbone, self.logits(made.model)
+        self.centre = self.base.median()
         self.sample = Sample.of(self.train, self.model.encoder, self.groups[:LEADING], device, ignore)
         self.person, self.label = torch.as_tensor(person[train], device=device), self.sample.label
 

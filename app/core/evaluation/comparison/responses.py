@@ -39,6 +39,7 @@ class ResponseBench(Bench):
         learned = self.model.backbone.infer(train)
         self.base, self.ability = self.model.backbone.logits(learned, self.learner, self.exercise), learned.ability
         self.centres = self.model.backbone.curves(self.base.new_zeros(1))[:, 0]
+        self.centre = self.centres[self.exercise]
 
     def groups(self, solver: str, k: int = 2) -> Tensor:
         """Each learner's pseudo-group."""

@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from app.core.errors import UnsuitableDataError
-from app.core.evaluation.audit.auditor import LEAST_GROUP
-from app.core.evaluation.audit.coverage import NotJudged
+from app.core.evaluation.audit.auditor import LEAST_GROUP, Document
 from app.core.evaluation.audit.inputs import UNKNOWN, Attribute
 from app.core.evaluation.comparison.bench import B, Informed, Method
 from app.core.evaluation.comparison.curves import Reach, at_auc, averaged, trace
 from app.core.evaluation.comparison.judging import Judge, Point, agreement
 from app.core.progress import Progress, ignore
-
-Document = dict[str, Any]
 
 
 def compare(
@@ -30,9 +27,9 @@ def compare(
     progress: Progress = ignore,
 ) -> Document:
     """Each method is also set against the curve of the one named `reference`, at its own AUC."""
-    curves, swept = ([_MethodRuns(one) for one in _for_each(listed, attributes)] for listed in (methods, sweeps))
+    curves, swept = (_runs_of(listed, attributes) for listed in (methods, sweeps))
     agreements, backbones, steps = defaultdict(list), [], len(curves) + len(swept) + 1
-    unjudged = {attribute.name: list[NotJudged]() for attribute in attributes}
+    unjudged = {attribute.name: list[Document]() for attribute in attributes}
     for round_, seed in enumerate(seeds):
         progress(round_ / len(seeds))
         bench = make_bench(seed)
@@ -64,12 +61,12 @@ def compare(
     }
 
 
-def _coverage(attribute: Attribute, unjudged: Sequence[NotJudged]) -> Document:
+def _coverage(attribute: Attribute, unjudged: Sequence[Document]) -> Document:
     """From every split's. People are counted in the whole of the data, where a group that a split lacks is small."""
     known = attribute.codes[attribute.codes != UNKNOWN]
     sizes = dict(zip(attribute.levels, np.bincount(known, minlength=len(attribute.levels)).tolist(), strict=True))
     splits = Counter(
-        (one.group, "too_small" if sizes[one.group] and not one.people else one.reason) for one in unjudged
+        (one["group"], "too_small" if sizes[one["group"]] and not one["people"] else one["reason"]) for one in unjudged
     )
     return {
         "without_value": len(attribute.codes) - len(known),
@@ -78,12 +75,6 @@ def _coverage(attribute: Attribute, unjudged: Sequence[NotJudged]) -> Document:
             for (group, reason), count in splits.items()
         ],
     }
-
-
-def _for_each(methods: Sequence[Method[B] | Informed[B]], attributes: Sequence[Attribute]) -> list[Method[B]]:
-    return [
-        one for method in methods for one in (map(method.on, attributes) if isinstance(method, Informed) else [method])
-    ]
 
 
 class _MethodRuns:
@@ -123,3 +114,8 @@ class _MethodRuns:
             for point, (_, reach) in zip(points, self.chosen, strict=True)
         ]
         return self.described() | averaged(points) | {"by_seed": by_seed}
+
+
+def _runs_of(methods: Sequence[Method[B] | Informed[B]], attributes: Sequence[Attribute]) -> list[_MethodRuns]:
+    each = (map(method.on, attributes) if isinstance(method, Informed) else [method] for method in methods)
+    return [_MethodRuns(one) for variants in each for one in variants]
