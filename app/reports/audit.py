@@ -1,43 +1,27 @@
 """The report of `fairdiag audit`."""
 
-from app.reports.coverage import coverage_section, left_out, qualified
-from app.reports.page import (
-    NO_RANKING_CHANGE,
-    Curves,
-    Document,
-    Finding,
-    Intervals,
-    Part,
-    Report,
-    ReportTable,
-    Section,
-    Series,
-    interval,
-    join_account,
-    number,
-)
+from app.reports.coverage import coverage_section, join_account, left_out, qualified
+from app.reports.page import Curves, Document, Finding, Intervals, Part, Report, ReportTable, Section, Series
+from app.reports.wording import AUC_SCALE, MEANINGS, METRICS, NO_RANKING_CHANGE, cell, interval
 
-METRICS = {
-    "eo": "EO",
-    "neo": "NEO",
-    "f_cd": "F_CD",
-    "demographic_parity": "Demographic parity",
-    "equalized_odds_sum": "Equalized odds (sum)",
-}
-MEANINGS = (
-    "EO is the gap between groups in how often a success is predicted as one, and NEO the same for failures. F_CD is "
-    "how much the predictions widen (+) or narrow (-) the groups' real gap. Demographic parity is the gap in how often "
-    "success is predicted. Among several groups, a gap is the widest between any two."
-)
 GROUP_COLUMNS = {
-    "share_right": "Successes",
-    "positive_rate": "Predicted successes",
-    "true_positive_rate": "True positive rate",
-    "false_positive_rate": "False positive rate",
-    "auc": "AUC",
-    "mean_probability": "Mean chance",
-    "calibration_error": "Calibration error",
+    "Group": cell("name", ""),
+    "People": cell("people", ","),
+    "Successes": cell("share_right"),
+    "Predicted successes": cell("positive_rate"),
+    "True positive rate": cell("true_positive_rate"),
+    "False positive rate": cell("false_positive_rate"),
+    "AUC": cell("auc"),
+    "Mean chance": cell("mean_probability"),
+    "Calibration error": cell("calibration_error"),
 }
+LIMITS = [
+    "The intervals allow for which people happen to be in the data, not for a sample that is unlike everyone else. "
+    "Each stands alone, so among many attributes one may leave out 0 by chance.",
+    "Groups that differ in how well they do have different error rates even under a model that is right about "
+    f"everyone. A gap is no proof of bias. {NO_RANKING_CHANGE}",
+    "Predictions of rows that the model was trained on look better than those that it will make in use.",
+]
 MOST_CURVES = 6
 LEAST_IN_BIN = 20
 
@@ -51,39 +35,34 @@ def audit_page(found: Document) -> Report:
         _change(found) if "base" in found else _accuracy(found),
         gate_answer(found) if "gate" in found else _coverage(found),
     ]
-    overview: list[Part] = [
-        f"{MEANINGS} In brackets are 95% intervals, from {found['resamples']:,} resamples of people."
-    ]
-    for metric in ("eo", "neo"):
-        series = {"base": [one["base"][metric] for one in attributes.values()]} if "base" in found else {}
-        series["audited"] = [one[metric] for one in attributes.values()]
-        overview.append(
-            Intervals(f"{METRICS[metric]}, with 95% intervals. 0 is no gap.", METRICS[metric], list(attributes), series)
-        )
     judged = f"The decision that is judged is {source['decision']}."
     if source["probability"]:
         judged += f" AUC and calibration are of column {source['probability']}."
     if source["rows_without_truth"]:
         judged += f" {source['rows_without_truth']:,} rows have no truth, and are left out."
-    limits = [
-        "The intervals allow for which people happen to be in the data, not for a sample that is unlike everyone else. "
-        "Each stands alone, so among many attributes one may leave out 0 by chance.",
-        "Groups that differ in how well they do have different error rates even under a model that is right about "
-        f"everyone. A gap is no proof of bias. {NO_RANKING_CHANGE}",
-        "Predictions of rows that the model was trained on look better than those that it will make in use.",
-    ]
     sections = [
-        Section("Gaps between real groups", overview),
+        Section("Gaps between real groups", _overview(found)),
         coverage_section(attributes, found["people"], found["least_group"]),
         *(Section(name, _attribute(entry)) for name, entry in attributes.items()),
         Section("Data", [*join_account(found["join"]), judged]),
-        Section("What this does not show", limits),
+        Section("What this does not show", LIMITS),
     ]
     against = f", against {source['base']}" if source["base"] else ""
     size = (
         f"{found['predictions']:,} predictions for {found['people']:,} people, judged on their true attributes{against}"
     )
     return Report(f"Audit of {source['predictions']}", size, answers, sections)
+
+
+def _overview(found: Document) -> list[Part]:
+    attributes = found["attributes"]
+    parts: list[Part] = [f"{MEANINGS} In brackets are 95% intervals, from {found['resamples']:,} resamples of people."]
+    for metric in ("eo", "neo"):
+        series = {"base": [one["base"][metric] for one in attributes.values()]} if "base" in found else {}
+        series["audited"] = [one[metric] for one in attributes.values()]
+        name = METRICS[metric]
+        parts.append(Intervals(f"{name}, with 95% intervals. 0 is no gap.", name, list(attributes), series))
+    return parts
 
 
 def _error_rate_gaps(attributes: Document, key: str | None = None) -> list[tuple[str, str, Document]]:
@@ -115,7 +94,7 @@ def _widest(attributes: Document) -> Finding:
 def _accuracy(found: Document) -> Finding:
     text = f"{found['accuracy']:.1%} of the decisions are right."
     if found["auc"] is not None:
-        text += f" AUC is {found['auc']:.3f}, where 0.5 is guessing and 1 is perfect."
+        text += f" AUC is {found['auc']:.3f}, {AUC_SCALE}."
     return Finding("How accurate is it?", text)
 
 
@@ -146,10 +125,8 @@ def _coverage(found: Document) -> Finding:
 
 def gate_answer(found: Document) -> Finding:
     gate = found["gate"]
-    question, unjudged = (
-        f"Is every gap within {gate['max_gap']:g}?",
-        left_out(found["attributes"], gate["skipped_columns"]),
-    )
+    question = f"Is every gap within {gate['max_gap']:g}?"
+    unjudged = left_out(found["attributes"], gate["skipped_columns"])
     what = {"value": "estimate", "low": "interval's low end", "high": "interval's high end"}[gate["on"]]
     if gate["passed"]:
         among = "among those who were judged" if unjudged else "on every attribute"
@@ -163,24 +140,17 @@ def gate_answer(found: Document) -> Finding:
 
 
 def _attribute(entry: Document) -> list[Part]:
+    header, rows = ["Metric", "Gap (95% interval)"], [[title, interval(entry[m])] for m, title in METRICS.items()]
     if "base" in entry:
+        header = ["Metric", "Base", "Audited", "Change in size (paired)"]
         rows = [
             [title, interval(entry["base"][m]), interval(entry[m]), interval(entry["change"][m], "+.3f")]
             for m, title in METRICS.items()
         ]
-        parts: list[Part] = [ReportTable("Gaps", ["Metric", "Base", "Audited", "Change in size (paired)"], rows)]
-    else:
-        parts = [
-            ReportTable(
-                "Gaps", ["Metric", "Gap (95% interval)"], [[title, interval(entry[m])] for m, title in METRICS.items()]
-            )
-        ]
     judged = [group for group in entry["groups"] if not group["too_small"]]
-    rows = [[group["name"], f"{group['people']:,}", *(number(group[key]) for key in GROUP_COLUMNS)] for group in judged]
-    parts.append(ReportTable("Groups", ["Group", "People", *GROUP_COLUMNS.values()], rows))
-    if curves := [
-        _calibration(group) for group in sorted(judged, key=lambda group: -group["people"]) if group["calibration"]
-    ]:
+    parts: list[Part] = [ReportTable("Gaps", header, rows), ReportTable.of("Groups", judged, GROUP_COLUMNS)]
+    largest_first = sorted(judged, key=lambda group: -group["people"])
+    if curves := [_calibration(group) for group in largest_first if group["calibration"]]:
         caption = "Calibration of the largest groups. A group above the dotted line does better than predicted."
         series = [*curves[:MOST_CURVES], Series("calibrated", [0, 1], [0, 1], "guide")]
         parts.append(Curves(caption, "Predicted chance", "Share of successes", series))
@@ -210,9 +180,5 @@ def _exercises(found: Document) -> list[Part]:
         "equally able learners of two groups. That is a reason to review the exercise, and says nothing about the "
         "model."
     )
-    return [
-        said,
-        ReportTable(
-            "Exercises to review", ["Exercise", "Is", "Than for", "Size", "ETS delta"], rows, 4, len(rows) > 25
-        ),
-    ]
+    header = ["Exercise", "Is", "Than for", "Size", "ETS delta"]
+    return [said, ReportTable("Exercises to review", header, rows, 4, folded=len(rows) > 25)]

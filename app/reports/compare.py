@@ -2,27 +2,19 @@
 
 from collections.abc import Sequence
 
-from app.reports.audit import MEANINGS, METRICS
-from app.reports.coverage import coverage_section, left_out, qualified
-from app.reports.page import (
-    NO_RANKING_CHANGE,
-    UNDEFINED,
-    Curves,
-    Document,
-    Finding,
-    Part,
-    Report,
-    ReportTable,
-    Section,
-    Series,
-    Style,
-    join_account,
-    number,
-)
+from app.reports.coverage import coverage_section, join_account, left_out, qualified
+from app.reports.page import Columns, Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Style, Tone
+from app.reports.wording import MEANINGS, METRICS, NO_RANKING_CHANGE, UNDEFINED, cell, number
 
 GAP = "Gap between real groups (mean of EO and NEO)"
 NEGLIGIBLE = 0.001
 REACH = {"at_budget": "at the budget", "within_budget": "within it", "over_budget": "over it"}
+LIMITS = [
+    NO_RANKING_CHANGE,
+    "A gap is a distance, so noise alone keeps it above 0, most of all where groups are small or many. The splits "
+    "share their people, so their standard error understates how far another cohort could differ.",
+    "To pick a method from this page is to pick by these attributes. Audit the choice on other people.",
+]
 
 
 def compare_page(found: Document) -> Report:
@@ -40,15 +32,7 @@ def compare_page(found: Document) -> Report:
         Section("Pseudo-groups and real groups", _agreement(found["pseudo_groups"])),
         *([Section("Sweeps", _sweeps(found["sweeps"]))] if found["sweeps"] else []),
         Section("Data", join_account(found["join"])),
-        Section(
-            "What this does not show",
-            [
-                NO_RANKING_CHANGE,
-                "A gap is a distance, so noise alone keeps it above 0, most of all where groups are small or many. The "
-                "splits share their people, so their standard error understates how far another cohort could differ.",
-                "To pick a method from this page is to pick by these attributes. Audit the choice on other people.",
-            ],
-        ),
+        Section("What this does not show", LIMITS),
     ]
     subtitle = (
         f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "
@@ -59,8 +43,8 @@ def compare_page(found: Document) -> Report:
     return Report(f"Methods compared on {source['file']}", subtitle, answers, sections)
 
 
-def _name(method: Document) -> str:
-    return str(method["name"]) + (f" on {method['attribute']}" if method["attribute"] else "")
+def _name(method: Document, key: str = "name") -> str:
+    return str(method[key]) + (f" on {method['attribute']}" if method["attribute"] else "")
 
 
 def _answers(methods: Sequence[Document], reference: str) -> list[Finding]:
@@ -72,9 +56,8 @@ def _answers(methods: Sequence[Document], reference: str) -> list[Finding]:
             f"With no attribute, it takes that gap to {100 * ours['gap']:.1f} points and AUC to {ours['auc']:.3f}, and "
             f"reorders {number(ours['reordered'], '.1%')} of pairs of people."
         )
-        answers.append(
-            Finding("What does the default do?", text, "good" if ours["gap"] < 0.9 * base["gap"] else "care")
-        )
+        tone: Tone = "good" if ours["gap"] < 0.9 * base["gap"] else "care"
+        answers.append(Finding("What does the default do?", text, tone))
     rivals = [one for one in methods[1:] if not one["attribute"] and one["name"] not in ("default", reference)]
     if rivals and "reference_gap" in base:
         ahead = [
@@ -102,59 +85,30 @@ def _trade_off(methods: Sequence[Document], found: Document) -> list[Part]:
     base, budget = methods[0], found["max_relative_auc_loss"]
     least = (1 - budget) * base["auc"]
     series = [_series(one, _name(one)) for one in methods if one["name"] != "default"]
-    series += [
-        Series("the default's own choice", [one["auc"]], [one["gap"]], "mark")
-        for one in methods
-        if one["name"] == "default"
-    ]
+    if own := next((one for one in methods if one["name"] == "default"), None):
+        series.append(Series("the default's own choice", [own["auc"]], [own["gap"]], "mark"))
     series.append(Series("the budget", [least, least], [0, base["gap"]], "guide"))
-    rows = [
-        [
-            _name(one),
-            f"{one['setting']} {one['value']:.3g}" if one["setting"] else "",
-            " / ".join(dict.fromkeys(REACH[seed["reach"]] for seed in one["by_seed"])),
-            number(one["auc"], ".4f"),
-            number(one["accuracy"]),
-            number(one["gap"], ".4f"),
-            number(one["gap_standard_error"], ".4f"),
-            f"{1 - one['gap'] / base['gap']:.0%}" if base["gap"] else UNDEFINED,
-            number(one.get("reference_gap"), ".4f"),
-            number(one["reordered"], ".1%"),
-        ]
-        for one in methods
-    ]
-    header = [
-        "Method",
-        "Setting",
-        "Stops",
-        "AUC",
-        "Accuracy",
-        "Gap",
-        "Its standard error",
-        "Cut",
-        f"Gap of {found['reference']} at this AUC",
-        "Pairs reordered",
-    ]
+    columns: Columns = {
+        "Method": _name,
+        "Setting": lambda one: f"{one['setting']} {one['value']:.3g}" if one["setting"] else "",
+        "Stops": lambda one: " / ".join(dict.fromkeys(REACH[seed["reach"]] for seed in one["by_seed"])),
+        "AUC": cell("auc", ".4f"),
+        "Accuracy": cell("accuracy"),
+        "Gap": cell("gap", ".4f"),
+        "Its standard error": cell("gap_standard_error", ".4f"),
+        "Cut": lambda one: f"{1 - one['gap'] / base['gap']:.0%}" if base["gap"] else UNDEFINED,
+        f"Gap of {found['reference']} at this AUC": cell("reference_gap", ".4f"),
+        "Pairs reordered": cell("reordered", ".1%"),
+    }
+    caption = "Lower and further right is better. Dashed methods train on a true attribute."
+    titles = {one["name"]: one["title"] for one in methods}
     return [
         f"Each method's setting is turned up until it has lost {budget:.1%} of the base model's AUC, or has no "
         "stronger setting. All predict success as often as the base model does. A method that is on an attribute "
         "trains on it.",
-        Curves(
-            "Lower and further right is better. Dashed methods train on a true attribute.",
-            "AUC",
-            GAP,
-            series,
-            wide=True,
-            least_x=least - budget * base["auc"] / 2,
-        ),
-        ReportTable("At equal AUC", header, rows, 3),
-        ReportTable(
-            "The methods",
-            ["Name", "Is"],
-            list({one["name"]: [one["name"], one["title"]] for one in methods}.values()),
-            2,
-            True,
-        ),
+        Curves(caption, "AUC", GAP, series, wide=True, least_x=least - budget * base["auc"] / 2),
+        ReportTable.of("At equal AUC", methods, columns, 3),
+        ReportTable("The methods", ["Name", "Is"], list(titles.items()), 2, folded=True),
     ]
 
 
@@ -176,43 +130,28 @@ def _challenging(methods: Sequence[Document]) -> list[Part]:
 
 
 def _agreement(found: Sequence[Document]) -> list[Part]:
-    rows = [
-        [
-            one["pseudo_groups"],
-            one["attribute"],
-            f"{one['accuracy']:.1%}",
-            f"{one['chance']:.1%}",
-            f"{one['association']:.2f}",
-        ]
-        for one in found
-    ]
+    columns = {
+        "Pseudo-groups": cell("pseudo_groups", ""),
+        "Attribute": cell("attribute", ""),
+        "Matches": cell("accuracy", ".1%"),
+        "If unrelated": cell("chance", ".1%"),
+        "Association (0 to 1)": cell("association", ".2f"),
+    }
     return [
         "How often a person's pseudo-group matches their real group, under the best naming of the groups. The mixture "
         "holds those who are in the leading group of every attribute, and those who are in the trailing one.",
-        ReportTable(
-            "Agreement", ["Pseudo-groups", "Attribute", "Matches", "If unrelated", "Association (0 to 1)"], rows, 2
-        ),
+        ReportTable.of("Agreement", found, columns, 2),
     ]
 
 
 def _sweeps(sweeps: Sequence[Document]) -> list[Part]:
     plots, tables = list[Part](), list[Part]()
+    figures = {"AUC": cell("auc", ".4f"), "Gap": cell("gap", ".4f"), "Pairs reordered": cell("reordered", ".1%")}
     for setting in dict.fromkeys(sweep["setting"] for sweep in sweeps):
-        own = {
-            _name({**one, "name": one["title"]}): one for one in sweeps if one["setting"] == setting and one["curve"]
-        }
+        own = {_name(one, "title"): one for one in sweeps if one["setting"] == setting and one["curve"]}
         series = [_series(one, name, notes=True) for name, one in own.items()]
         plots.append(Curves(f"Each point is labelled with its {setting}.", "AUC", "Gap between real groups", series))
-        rows = [
-            [
-                name,
-                f"{point['value']:g}",
-                number(point["auc"], ".4f"),
-                number(point["gap"], ".4f"),
-                number(point["reordered"], ".1%"),
-            ]
-            for name, one in own.items()
-            for point in one["curve"]
-        ]
-        tables.append(ReportTable(f"By {setting}", ["Method", setting, "AUC", "Gap", "Pairs reordered"], rows))
+        points = [point | {"name": name} for name, one in own.items() for point in one["curve"]]
+        columns = {"Method": cell("name", ""), setting: cell("value", "g"), **figures}
+        tables.append(ReportTable.of(f"By {setting}", points, columns))
     return plots + tables

@@ -54,6 +54,16 @@ def coverage_section(attributes: Document, people: int, least_group: int, among:
     return Section("Who was not judged", parts)
 
 
+def join_account(join: Document) -> list[str]:
+    """Who is in both files, and who is not."""
+    said = [f"{join['joined']:,} people are in both files, joined by {join['by']}."]
+    for key, lacking in (("attributes", "are not in the file of attributes"), ("predictions", "have attributes only")):
+        if count := join[f"without_{key}"]:
+            said.append(f"{count:,} {lacking}, such as {', '.join(join[f'examples_without_{key}'])}.")
+    skipped = [f"Column {name} {fault}, and is left out." for name, fault in join["skipped_columns"].items()]
+    return [" ".join(said), *skipped]
+
+
 def _groups(attributes: Document) -> list[tuple[str, Document]]:
     return [(name, one) for name, entry in attributes.items() for one in entry["not_judged"]]
 

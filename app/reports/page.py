@@ -1,14 +1,14 @@
 """What a report says, apart from how it is shown. A page and a terminal both show these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Document = Mapping[str, Any]
+Columns = Mapping[str, Callable[[Document], str]]
+"""By its heading, what gives a column's cell for an item."""
 Tone = Literal["plain", "good", "care", "bad"]
 Style = Literal["line", "dashed", "guide", "points", "mark"]
-
-UNDEFINED = "n/a"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class ReportTable:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     folded: bool = False
+
+    @classmethod
+    def of(cls, title: str, items: Iterable[Document], columns: Columns, text_columns: int = 1) -> Self:
+        return cls(title, list(columns), [[cell(item) for cell in columns.values()] for item in items], text_columns)
 
 
 @dataclass(frozen=True)
@@ -78,29 +82,3 @@ class Report:
     subtitle: str
     answers: Sequence[Finding]
     sections: Sequence[Section]
-
-
-def number(value: float | None, form: str = ".3f") -> str:
-    return UNDEFINED if value is None else format(value, form)
-
-
-def interval(estimate: Document, form: str = ".3f") -> str:
-    if estimate["value"] is None:
-        return "cannot be judged"
-    return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
-
-
-def join_account(join: Document) -> list[str]:
-    """Who is in both files, and who is not."""
-    said = [f"{join['joined']:,} people are in both files, joined by {join['by']}."]
-    for key, lacking in (("attributes", "are not in the file of attributes"), ("predictions", "have attributes only")):
-        if count := join[f"without_{key}"]:
-            said.append(f"{count:,} {lacking}, such as {', '.join(join[f'examples_without_{key}'])}.")
-    skipped = [f"Column {name} {fault}, and is left out." for name, fault in join["skipped_columns"].items()]
-    return [" ".join(said), *skipped]
-
-
-NO_RANKING_CHANGE = (
-    "Fair training narrows gaps in error rates at a threshold. It does not close any gap in what people know or "
-    "achieve, and a narrow gap does not make a use of the model fair."
-)

@@ -45,12 +45,11 @@ def svg(plot: Curves | Intervals, salt: str) -> Markup:
         axes = figure.add_subplot(xlabel=plot.x_label)
         entries = _curves(axes, plot) if isinstance(plot, Curves) else _intervals(axes, plot)
         if len(entries) > 1 or (entries and isinstance(plot, Curves)):
-            columns = 1 if plot.wide else 2
             figure.legend(
                 [artist for artist, _ in entries],
                 [_label(name) for _, name in entries],
                 loc="outside right upper" if plot.wide else "outside lower center",
-                ncols=columns,
+                ncols=1 if plot.wide else 2,
             )
         figure.savefig(
             text := io.StringIO(), format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -1,6 +1,7 @@
 """The report of `fairdiag simulate`."""
 
-from app.reports.page import Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Tone, number
+from app.reports.page import Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Tone
+from app.reports.wording import number
 
 REASONS = {
     "standard_error": "It reached the target standard error",
@@ -19,12 +20,13 @@ def simulation_page(found: Document) -> Report:
     who = f"replayed from {source['replay']}" if source["replay"] else "simulated"
     answers = [_how_long(found), _how_accurate(found), _how_exposed(found)]
     subtitle = f"{source['bundle']} ({source['backbone']}), with {source['candidates']:,} candidates {who}"
-    return Report(
-        "An adaptive test, tried out",
-        subtitle,
-        answers,
-        [_length(found), _error(found), _exposure(found), _settings(found)],
-    )
+    sections = [
+        Section("Length", _length(found)),
+        Section("Error", _error(found)),
+        Section("Exposure", _exposure(found)),
+        Section("Settings", [_settings(found)]),
+    ]
+    return Report("An adaptive test, tried out", subtitle, answers, sections)
 
 
 def _how_long(found: Document) -> Finding:
@@ -62,7 +64,7 @@ def _how_exposed(found: Document) -> Finding:
     return Finding("Are exercises overused?", text, tone)
 
 
-def _length(found: Document) -> Section:
+def _length(found: Document) -> list[Part]:
     count, lengths, bands = found["overall"]["candidates"], found["lengths"], found["by_ability"]
     every = range(max(min(lengths) - 1, 0), max(lengths) + 2)
     shares = Series("candidates", every, [100 * lengths.get(length, 0) / count for length in every])
@@ -73,10 +75,10 @@ def _length(found: Document) -> Section:
             Curves("How long tests were.", "Exercises", "Candidates (%)", [shares]),
             Curves("Mean length by ability.", "Ability", "Exercises", [_by_ability(bands, "mean_length", "length")]),
         ]
-    return Section("Length", parts)
+    return parts
 
 
-def _error(found: Document) -> Section:
+def _error(found: Document) -> list[Part]:
     bands, source = found["by_ability"], found["source"]
     if source["replay"]:
         basis = (
@@ -99,18 +101,15 @@ def _error(found: Document) -> Section:
     if (target := found["settings"]["target_standard_error"]) is not None:
         errors.append(Series("target", ends, [target] * 2, "guide"))
     bias = [_by_ability(bands, "bias", "bias"), Series("none", ends, [0, 0], "guide")]
-    return Section(
-        "Error",
-        [
-            basis,
-            Curves("Root mean square error by ability.", "Ability", "Error", errors),
-            Curves("Bias by ability. A short test pulls scores toward the middle.", "Ability", "Bias", bias),
-            ReportTable("By bands of ability, of equal size", header, rows),
-        ],
-    )
+    return [
+        basis,
+        Curves("Root mean square error by ability.", "Ability", "Error", errors),
+        Curves("Bias by ability. A short test pulls scores toward the middle.", "Ability", "Bias", bias),
+        ReportTable("By bands of ability, of equal size", header, rows),
+    ]
 
 
-def _exposure(found: Document) -> Section:
+def _exposure(found: Document) -> list[Part]:
     shares, cap = list(found["exposure"].values()), found["settings"]["max_exposure"]
     used = len(shares) - found["unused_exercises"]
     places = range(0, min(used + 1, len(shares)), used // MOST_POINTS + 1)
@@ -118,19 +117,16 @@ def _exposure(found: Document) -> Section:
     if cap is not None:
         series.append(Series("cap", [1, places[-1] + 1], [100 * cap] * 2, "guide"))
     rows = [[name, f"{share:.1%}"] for name, share in list(found["exposure"].items())[: min(used, MOST_LISTED)]]
-    return Section(
-        "Exposure",
-        [
-            f"Of the {len(shares):,} exercises that may be asked, {used:,} were.",
-            Curves(
-                "The share who saw each exercise.", "Exercises, from the most seen", "Candidates (%)", series, wide=True
-            ),
-            ReportTable("The most seen exercises", ["Exercise", "Seen by"], rows, folded=True),
-        ],
-    )
+    return [
+        f"Of the {len(shares):,} exercises that may be asked, {used:,} were.",
+        Curves(
+            "The share who saw each exercise.", "Exercises, from the most seen", "Candidates (%)", series, wide=True
+        ),
+        ReportTable("The most seen exercises", ["Exercise", "Seen by"], rows, folded=True),
+    ]
 
 
-def _settings(found: Document) -> Section:
+def _settings(found: Document) -> Part:
     settings = dict(found["settings"])
     settings["quotas"] = [
         f"{one['concept_id']}={one['minimum']}:{'' if one['maximum'] is None else one['maximum']}"
@@ -142,7 +138,7 @@ def _settings(found: Document) -> Section:
         del settings["confidence"]
     given = {name: value for name, value in settings.items() if value not in (None, [])}
     rows = [[name, ", ".join(value) if isinstance(value, list) else str(value)] for name, value in given.items()]
-    return Section("Settings", [ReportTable("The test", ["Setting", "Value"], rows, text_columns=2)])
+    return ReportTable("The test", ["Setting", "Value"], rows, text_columns=2)
 
 
 def _by_ability(bands: list[Document], key: str, name: str) -> Series:

@@ -2,9 +2,12 @@
 
 from app.core.alpha import DEFAULT_BUDGET
 from app.core.cognitive.fairness.registry import METHODS
+from app.reports.kinds import KindWording
 from app.reports.page import Document, Finding, Tone
+from app.reports.wording import AUC_SCALE
 
 USE = "Should you use it?"
+AUDIT = "Only an audit on true attributes (fairdiag audit) can show that it helps real groups."
 OVERSHOOT = 1.2  # of the budget, which a held-out AUC's own noise can explain
 
 FEW = 1000
@@ -12,7 +15,7 @@ WEAK_AUC = 0.6
 SLIGHT = 0.05
 
 
-def answers(version: Document, pseudo_groups: Document | None) -> list[Finding]:
+def answers(version: Document, kind: KindWording, pseudo_groups: Document | None) -> list[Finding]:
     after, before = version["figures"].get("held_out"), version["figures"].get("base_held_out")
     if not after:
         return [
@@ -30,14 +33,14 @@ def answers(version: Document, pseudo_groups: Document | None) -> list[Finding]:
         ]
     cost = f"Right decisions went from {before['accuracy']:.1%} to {after['accuracy']:.1%}."
     if before["auc"] and after["auc"]:
-        cost += f" AUC, where 0.5 is guessing and 1 is perfect, went from {before['auc']:.3f} to {after['auc']:.3f}."
+        cost += f" AUC, {AUC_SCALE}, went from {before['auc']:.3f} to {after['auc']:.3f}."
     cost += " Its fair fields are pulled toward the middle, so they can hide who is struggling."
-    changed = _changed(version["kind"], _cut(before, after), pseudo_groups)
+    changed = _changed(kind.people, kind.groups_are(pseudo_groups), _cut(before, after))
     return [changed, Finding("What did it cost?", cost), Finding(USE, *_advice(version, before, after))]
 
 
 def _auc(figures: Document) -> str:
-    return "" if figures["auc"] is None else f"Its AUC is {figures['auc']:.3f}, where 0.5 is guessing and 1 is perfect."
+    return "" if figures["auc"] is None else f"Its AUC is {figures['auc']:.3f}, {AUC_SCALE}."
 
 
 def _cut(before: Document, after: Document) -> float:
@@ -45,11 +48,7 @@ def _cut(before: Document, after: Document) -> float:
     return float(1 - (after["l_fair"] / before["l_fair"]) ** 0.5) if before["l_fair"] else 0.0
 
 
-def _changed(kind: str, cut: float, pseudo_groups: Document | None) -> Finding:
-    people, groups = "records", "made from the records' own columns"
-    if kind == "responses":
-        by_ability = pseudo_groups and pseudo_groups["ability_correlation"] >= 0.5
-        people, groups = "learners", "mostly weaker and stronger learners" if by_ability else "inferred from answers"
+def _changed(people: str, groups: str, cut: float) -> Finding:
     moved = "hardly changed" if abs(cut) < SLIGHT else f"{'narrowed' if cut > 0 else 'widened'} by {abs(cut):.0%}"
     text = (
         f"The gap in predictions between groups of {people} with the same outcome {moved}. These are pseudo-groups, "
@@ -66,33 +65,24 @@ def _doubt(figures: Document) -> tuple[str, Tone] | None:
 
 def _advice(version: Document, before: Document, after: Document) -> tuple[str, Tone]:
     settings = version["settings"]
-    audit = "Only an audit on true attributes (fairdiag audit) can show that it helps real groups."
     loss = 1 - after["auc"] / before["auc"] if before["auc"] and after["auc"] else 0
     if doubt := _doubt(after):
         return doubt
     if settings.get("trained_with_attributes"):
-        return (
-            f"It was trained on a true attribute, whose gap this page cannot show. It lost {loss:.1%} of "
-            f"the AUC. {audit}",
-            "care",
-        )
-    if _cut(before, after) < SLIGHT:
+        text = f"It was trained on a true attribute, whose gap this page cannot show. It lost {loss:.1%} of the AUC."
+    elif _cut(before, after) < SLIGHT:
         return "It is no better than its base version between these groups, so you may as well use that.", "care"
-    if loss > OVERSHOOT * (settings.get("max_relative_auc_loss") or DEFAULT_BUDGET):
-        return (
-            f"With care: it lost {loss:.1%} of the AUC, which is over the budget. Try a smaller alpha. {audit}",
-            "care",
+    elif loss > OVERSHOOT * (settings.get("max_relative_auc_loss") or DEFAULT_BUDGET):
+        text = f"With care: it lost {loss:.1%} of the AUC, which is over the budget. Try a smaller alpha."
+    elif settings.get("alpha_rule") == "too_few_held_out" or after["count"] < FEW:
+        text = f"With care: only {after['count']:,} rows were held out, too few to be sure of its cost."
+    elif settings.get("method") in METHODS and METHODS[settings["method"]].stores_learners:
+        text = (
+            "For study only: it can rank a learner under one who did worse, and has no fair figures for new learners."
         )
-    if settings.get("alpha_rule") == "too_few_held_out" or after["count"] < FEW:
-        return f"With care: only {after['count']:,} rows were held out, too few to be sure of its cost. {audit}", "care"
-    if settings.get("method") in METHODS and METHODS[settings["method"]].stores_learners:
-        return (
-            "For study only: it can rank a learner under one who did worse, and has no fair figures for "
-            f"new learners. {audit}",
-            "care",
+    else:
+        text = (
+            "Yes, for decisions whose errors should fall evenly. For cut-offs and for teachers, use the plain fields."
         )
-    return (
-        "Yes, for decisions whose errors should fall evenly. For cut-offs and for teachers, use the plain "
-        f"fields. {audit}",
-        "good",
-    )
+        return f"{text} {AUDIT}", "good"
+    return f"{text} {AUDIT}", "care"

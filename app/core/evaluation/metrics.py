@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core.evaluation import accuracy
+from app.core.evaluation.accuracy import Band
 from app.core.fairness import group_means, l_fair, sums_and_counts
 from app.core.linear import rising_order
 
@@ -24,7 +25,7 @@ class Figures:
     positive_rate: float
     l_fair: float
     group_means: list[list[float | None]]
-    by_ability_decile: list[accuracy.Band]
+    by_ability_decile: list[Band]
 
 
 def auc(score: Tensor, label: Tensor) -> float | None:
