@@ -66,6 +66,8 @@ def test_one_command_goes_from_a_spreadsheet_to_a_live_model(service, small_coho
     run(service, "export", name, "--out", tmp_path / "all.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "all.xlsx").active
     assert [cell.value for cell in sheet["A"]] == ["learner_id", *sorted(r[0] for r in rows)]
+    (tmp_path / "pairs.csv").write_text(as_csv([("nobody", "e03", 1)]))
+    assert "nobody" in run(service, "export", name, "--predict", tmp_path / "pairs.csv")
     assert "does not write .json" in run(service, "export", name, "--out", tmp_path / "all.json", status=1)
     assert "no model" in run(service, "export", "absent", "--out", tmp_path / "all.parquet", status=1)
     assert pyarrow.parquet.read_table(tmp_path / "all.parquet") == found

@@ -84,7 +84,8 @@ def _in_order_of(ours: PredictionFile, base: PredictionFile) -> Judged:
         (one.judged.person,) if one.judged.exercise is None else (one.judged.exercise, one.judged.person)
         for one in (ours, base)
     ]
-    if ours.ids == base.ids and ours.exercise_ids == base.exercise_ids and len(keys[0][0]) == len(keys[1][0]):
+    same_ids = ours.ids == base.ids and ours.exercise_ids == base.exercise_ids
+    if same_ids and len(ours.judged.label) == len(base.judged.label):
         order = np.lexsort(keys[1])[np.lexsort(keys[0]).argsort()]
         paired = base.judged.take(order)
         if np.array_equal(keys[0], np.array(keys[1])[:, order]) and np.array_equal(paired.label, ours.judged.label):
