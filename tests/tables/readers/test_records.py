@@ -135,7 +135,8 @@ def test_an_append_that_does_not_fit_names_the_column(text, options, message):
 
 
 def test_the_documented_choices_are_the_cores():
-    assert set(get_args(requests.ResponseBackbone)) == set(NAMES)
+    documented = requests.PretrainOptions.model_json_schema()["properties"]["backbone"]["enum"]
+    assert set(documented) == {*NAMES, *BACKBONES}
     assert set(get_args(requests.RecordBackbone)) == {"auto", *BACKBONES}
     assert set(get_args(requests.RecordMethod)) == set(METHODS)
     assert set(get_args(requests.Part)) == set(vars(Parts()))
