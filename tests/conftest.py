@@ -1,13 +1,27 @@
-from contextlib import ExitStack, contextmanager, nullcontext
+import os
+from contextlib import contextmanager, nullcontext
 
 import pytest
 import torch
 
 from app.core.cognitive.data.simulation import simulate
+from tests.support.scheduling import schedule
 from tests.support.servers import running_postgres, running_redis
 from tests.support.service import Service, unique
 
-torch.set_num_threads(1)  # the tests' tensors are small, and servers run beside them
+# The tests' tensors are small, and with several processes to a core, threads only spin while they wait for each other.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(trylast=True)  # after pytest has ordered them by their fixtures' parameters
+def pytest_collection_modifyitems(items):
+    schedule(items)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes make a long id, and may hold the time, on which parallel workers would disagree."""
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture(scope="session")
@@ -26,11 +40,6 @@ def _embedded():
     return None
 
 
-def pytest_make_parametrize_id(val, argname):
-    """A file's bytes make a long id, and may hold the time, on which parallel workers would disagree."""
-    return argname if isinstance(val, bytes) else None
-
-
 @pytest.fixture(scope="session")
 def new_service(new_database, tmp_path_factory):
     """Starts a service of its own: embedded, or on PostgreSQL and Redis."""
@@ -47,18 +56,10 @@ def new_service(new_database, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_services():
-    """Each size's service is started once, in whatever order the tests run."""
-    with ExitStack() as stack:
-        yield stack, {}
-
-
-@pytest.fixture(scope="session")
-def service(new_service, new_database, shared_services):
-    stack, running = shared_services
-    if new_database not in running:
-        running[new_database] = stack.enter_context(new_service(max_upload_bytes=20_000_000))
-    return running[new_database]
+def service(new_service):
+    """The one that tests share. Each gives its datasets and models names of its own."""
+    with new_service(max_upload_bytes=20_000_000) as service:
+        yield service
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from app.tables.parsing.protected import is_protected
 from tests.support.service import ADMIN_KEY
 
@@ -21,24 +23,22 @@ def test_no_schema_has_a_field_for_a_protected_attribute(service):
     assert list(filter(is_protected, found)) == []
 
 
-def test_schemathesis_finds_no_server_error_and_no_mismatch(new_service, small_cohort, tmp_path):
-    with new_service() as service:
-        service.run_job("pipeline", dataset=service.upload(small_cohort, "demo"), model="demo", backbone="irt")
-        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-        options = [
-            "--checks",
-            checks,
-            "--phases",
-            "examples,fuzzing",
-            "--max-examples",
-            "8",
-            "--seed",
-            "1",
-            "--exclude-method",
-            "DELETE",
-        ]
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json", *options]
-        run = subprocess.run(
-            [*command, "--header", f"Authorization: Bearer {ADMIN_KEY}"], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert run.returncode == 0, run.stdout[-6000:]
+@pytest.mark.on_empty_service  # so that the examples' ids are the demo's, and no other test's data is fuzzed
+def test_schemathesis_finds_no_server_error_and_no_mismatch(service, small_cohort, tmp_path):
+    assert service.call("GET", "/datasets")["total"] == 0
+    service.run_job("pipeline", dataset=service.upload(small_cohort, "demo"), model="demo", backbone="irt")
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{service.url}/openapi.json",
+        "--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
+        "--phases=examples,fuzzing",
+        "--max-examples=8",
+        "--seed=1",
+        "--exclude-method=DELETE",
+        f"--header=Authorization: Bearer {ADMIN_KEY}",
+    ]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    for job in service.call("GET", "/jobs?limit=1000")["items"]:  # or later tests would find the worker busy
+        service.call("POST", f"/jobs/{job['id']}/cancel")
+    assert run.returncode == 0, run.stdout[-6000:]
