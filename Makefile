@@ -6,12 +6,13 @@ BIN := .venv/bin
 run: install
 	$(BIN)/fairdiag serve --demo
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+# One process more than two cores have, since many tests wait for a lease or a timeout.
+test: install lint
+	$(BIN)/pytest --numprocesses 3
 
-install: .venv/installed
+install: .venv/compiled
 
-lint: install
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -20,7 +21,12 @@ lint: install
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fairdiag needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# pip would compile on one core, and the libraries' tests too. As there, a file for a later Python is no error.
+.venv/compiled: .venv/installed
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib app worker migrations || true
 	touch $@
 
 # make bench DATA=folder [ONLY="serving uploads"]: see docs/benchmarks.md
