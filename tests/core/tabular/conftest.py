@@ -10,6 +10,11 @@ def past():
 
 
 @pytest.fixture(scope="session")
+def few(past):
+    return past.records.take(slice(500))
+
+
+@pytest.fixture(scope="session")
 def future():
     return simulate(30_000, seed=2)
 

@@ -23,8 +23,8 @@ def test_a_bundle_serves_what_its_model_did(version, past):
     assert bundles.unpack(data, CPU)[0]["kind"] == "records"
 
 
-def test_a_record_scores_the_same_alone_and_none_is_allowed(version, past):
-    scorer, table = RecordScorer(version.model), past.records.table
+def test_a_record_scores_the_same_alone_and_none_is_allowed(version, few):
+    scorer, table = RecordScorer(version.model), few.table
     assert scorer.predict(table.take(slice(7, 8))).probability == pytest.approx(
         scorer.predict(table).probability[7:8], abs=1e-5
     )

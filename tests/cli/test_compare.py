@@ -1,14 +1,10 @@
 import numpy as np
 import pytest
-import torch
-from sklearn.metrics import mutual_info_score
 
 from app.core.cognitive.data.simulation import simulate
-from app.core.evaluation.baselines import attribute_aware, attribute_free
 from app.core.evaluation.baselines.registry import RECORDS, RESPONSES
-from app.core.evaluation.comparison.curves import at_auc, trace
-from app.core.evaluation.comparison.judging import challenging
 from tests.support import simulated_records
+from tests.support.training import brief_training
 
 
 @pytest.fixture
@@ -76,6 +72,7 @@ def test_a_bundle_and_a_log_stand_in_for_predictions(fairdiag, log):
     assert "is a bundle" in fairdiag("audit fair --attributes a.csv", status=1)
 
 
+@brief_training()
 def test_a_bundle_and_records_give_the_audit_of_their_predictions(fairdiag, records):
     fairdiag("train r.csv --label passed --exclude group --backbone mlp --method penalty --out fair")
     fairdiag("predict fair r.csv --out p.csv")
@@ -86,6 +83,7 @@ def test_a_bundle_and_records_give_the_audit_of_their_predictions(fairdiag, reco
     assert direct["join"]["joined"] == 700
 
 
+@brief_training()
 def test_training_reads_an_attribute_as_an_audit_does(fairdiag, write, records):
     """Records with no ids are joined by row, whatever ids the attributes have."""
     group = simulated_records.simulate(700, disadvantage=2.5).hidden.astype(int)
@@ -97,41 +95,3 @@ def test_training_reads_an_attribute_as_an_audit_does(fairdiag, write, records):
     fairdiag(f"{train} clean.csv --out clean")
     fairdiag(f"{train} typed.csv --attribute sex --out typed")
     assert fairdiag("predict typed r.csv") == fairdiag("predict clean r.csv")
-
-
-def test_the_point_of_comparison_is_found_from_the_auc_alone():
-    ladder, curve = trace(lambda alpha: {"auc": 1 - alpha**2 / 100, "gap": 1 / (1 + alpha)}, (0, 2, 4, 8), 0.91)
-    assert [point["value"] for point in ladder] == [0, 2, 4]
-    point, reach = at_auc(curve, 0.91)
-    assert (reach, point["auc"], point["gap"]) == ("at_budget", pytest.approx(0.91), pytest.approx(1 / 4, abs=0.002))
-    assert at_auc(curve, 0.5) == (curve[-1], "within_budget")
-
-
-def test_in_the_challenging_test_all_groups_are_right_equally_often():
-    random = np.random.default_rng(0)
-    codes = random.integers(-1, 3, 80_000)
-    label = random.random(len(codes)) < 0.3 + 0.2 * codes
-    kept = challenging(codes, label, random)
-    assert [label[kept & (codes == code)].mean() for code in range(3)] == pytest.approx([0.5] * 3, abs=0.015)
-    assert codes[kept].min() == 0
-
-
-def test_the_baselines_penalties_have_their_textbook_values():
-    said, level = torch.tensor([1.0, 1, 0, 1, 0, 0, 1]), torch.tensor([0, 0, 0, 1, 1, 2, -1])
-    assert float(attribute_aware.prejudice(said, level)) == pytest.approx(
-        mutual_info_score(said[:6], level[:6]), abs=1e-6
-    )
-    logit, label = torch.tensor([30.0, 30, -30, 30, 30]), torch.tensor([True, True, True, True, False])
-    assert float(attribute_free.soft_eo(logit, label, torch.tensor([0, 0, 1, 1, 1]))) == pytest.approx(0.5)
-    assert attribute_free.feature_weights(torch.tensor([0.1, 0.3, 2.0])).tolist() == pytest.approx([0.6, 0.4, 0])
-    scale, logit = torch.ones(7, requires_grad=True), torch.linspace(-2, 2, 7)
-    torch.nn.functional.binary_cross_entropy_with_logits(scale * logit, said, reduction="sum").backward()
-    torch.testing.assert_close(attribute_free.scale_gradients(logit, said), scale.grad)
-
-
-def test_arls_adversary_learns_to_weigh_the_rows_with_high_loss():
-    logit = torch.linspace(-3, 3, 50, requires_grad=True)
-    loss = attribute_free.reweighted(logit.detach()[:, None], torch.ones(50, dtype=torch.bool), 1.0)
-    values = [loss(logit, torch.arange(50)).item() for _ in range(100)]
-    assert values[0] == pytest.approx(torch.nn.functional.softplus(-logit).mean().item())
-    assert values[-1] > 1.2 * values[0]

@@ -20,11 +20,13 @@ from app.services.responses.trainer import ResponseTrainer
 from app.services.training.requests import PipelineOptions
 from app.tables.readers.records import Layout
 from tests.support import simulated_records
+from tests.support.training import brief_training
 
 MARKUP = '</text><img src=x id=made>$\\x$"{{7}}'
 COHORT = simulate(400, 12, 10, concepts=2, group_gap=1.0)
 
 
+@brief_training()
 def documents(trainer, **options):
     """The base version, the fair one and the pseudo-groups, as the API gives them."""
     options = PipelineOptions(**options)

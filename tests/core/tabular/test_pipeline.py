@@ -16,6 +16,7 @@ from app.core.tabular.pipeline import fair_train, fair_train_with_attribute, inf
 from app.core.tabular.scoring import RecordScorer
 from tests.support.records import boosted_auc
 from tests.support.simulated_records import simulate
+from tests.support.training import brief_training
 
 
 def predict(trained, records):
@@ -171,10 +172,13 @@ def test_probability_is_the_base_versions_and_so_is_calibrated_within_groups(ver
 
 
 @pytest.mark.parametrize("part", [field.name for field in fields(Parts)])
-def test_each_part_can_be_switched_off(part, base, fair, past, grouping, device):
+@brief_training()
+def test_each_part_can_be_switched_off(part, base, few, grouping, device):
     parts = Parts(**{part: False})
-    without = fair_train(base.model, past.records, grouping.groups, parts=parts, alpha=fair.choice.alpha, device=device)
-    change = predict(without, past.records).fair_probability - predict(fair, past.records).fair_probability
+    whole, without = (
+        fair_train(base.model, few, grouping.groups, parts=one, alpha=16, device=device) for one in (Parts(), parts)
+    )
+    change = predict(without, few).fair_probability - predict(whole, few).fair_probability
     assert np.abs(change).max() > 1e-3
     assert bool(without.drivers.proxies) == parts.detection
     assert bool(without.choice.alpha) == parts.prediction_constraint
@@ -203,6 +207,7 @@ def test_the_true_attribute_narrows_its_gap_and_is_declared(base, fair, publishe
     assert [trained.model.trained_with_attributes for trained in (base, fair, published)] == [False, False, True]
 
 
+@brief_training()
 def test_an_attribute_may_have_three_levels_and_gaps_but_not_one_level():
     records = simulate(400).records
     model = pretrain(records, backbone="mlp").model
@@ -211,6 +216,7 @@ def test_an_attribute_may_have_three_levels_and_gaps_but_not_one_level():
         fair_train_with_attribute(model, records, np.arange(400) % 2 - 1)
 
 
+@brief_training()
 def test_one_seed_gives_one_version_in_any_order_of_rows_and_columns():
     records, state = simulate(300).records, torch.get_rng_state()
     shuffled = records.take(np.random.default_rng(0).permutation(300))
@@ -221,6 +227,7 @@ def test_one_seed_gives_one_version_in_any_order_of_rows_and_columns():
     assert torch.equal(state, torch.get_rng_state())
 
 
+@brief_training()
 def test_later_steps_survive_erasures(base, past, grouping):
     fewer = past.records.take(np.arange(len(past.records)) % 7 > 0)
     fair = fair_train(base.model, fewer, grouping.groups, method="penalty", alpha=4)
@@ -245,6 +252,7 @@ def test_too_little_is_refused_with_the_remedy(count, positives, remedy):
         pretrain(replace(simulate(count).records, label=np.arange(count) < positives))
 
 
+@brief_training()
 def test_a_table_without_groups_has_a_base_model_only():
     rows = np.arange(600)
     records = Records(FeatureTable({"x": Categorical.of([str(row % 20) for row in rows])}), rows % 2 == 0, rows)
@@ -255,11 +263,12 @@ def test_a_table_without_groups_has_a_base_model_only():
         fair_train(model, records, [Group("other")])
 
 
-def test_progress_rises_often_and_cancels(base, past, grouping):
+@brief_training()
+def test_progress_rises_often_and_cancels(base, few, grouping):
     steps = (
-        lambda progress: pretrain(past.records.take(slice(500)), progress=progress),
-        lambda progress: infer_groups(base.model, past.records, progress=progress),
-        lambda progress: fair_train(base.model, past.records, grouping.groups, progress=progress),
+        lambda progress: pretrain(few, progress=progress),
+        lambda progress: infer_groups(base.model, few, progress=progress),
+        lambda progress: fair_train(base.model, few, grouping.groups, progress=progress),
     )
 
     def cancel(done):

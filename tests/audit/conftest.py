@@ -1,3 +1,0 @@
-from tests.support.commands import fairdiag, folder, write
-
-__all__ = ["fairdiag", "folder", "write"]
