@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from copy import deepcopy
 from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 import scipy.optimize
@@ -13,7 +14,9 @@ from torch import Generator, Tensor, nn
 
 from app.core.progress import Progress
 
-MOMENTUM, SQUARES = 0.9, 0.99
+M = TypeVar("M", bound=nn.Module)
+
+BETAS = 0.9, 0.99
 RATE, DECAY = 0.01, 0.1
 LEAST_BATCH, MOST_BATCH = 32, 512
 LEAST_ROUND, MOST_ROUND = 8, 256
@@ -33,63 +36,38 @@ def batches(records: int, size: int, generator: Generator, device: torch.device)
         yield from torch.randperm(records, generator=generator).to(device)[: records // size * size].split(size)
 
 
-class Descent:
-    """AdamW on all of a network's weights as one vector, with a running average of that vector.
+class Descent(Generic[M]):
+    """AdamW on a network, and in `average` a copy of the network with a running average of its weights."""
 
-    With networks this small, torch.optim's loop over tensors costs about as much as the gradient does.
-    """
-
-    def __init__(self, network: nn.Module, *, rate: float, decay: float, memory: int) -> None:
+    def __init__(self, network: M, *, rate: float, decay: float, memory: int) -> None:
         """The average reaches back over about `memory` steps."""
-        self.rate, self.decay, self.memory, self.steps = rate, decay, memory, 0
-        self.parameters = list(network.parameters())
-        self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
-        views = self.weights.split([parameter.numel() for parameter in self.parameters])
-        for parameter, view in zip(self.parameters, views, strict=True):
-            parameter.data = view.view_as(parameter)
-        self.average = self.weights.clone()
-        self.first, self.second = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.weights, self.memory, self.steps = list(network.parameters()), memory, 0
+        self.average = deepcopy(network).requires_grad_(False)
+        self.optimiser = torch.optim.AdamW(self.weights, rate, BETAS, weight_decay=decay, fused=True)
 
     def step(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        # The floor keeps the moments of idle weights from decaying into denormal numbers, which are very slow.
-        gradient = torch.cat([gradient.flatten() for gradient in gradients]).add_(1e-16)
+        gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            # The floor keeps the moments of idle weights from decaying into denormal numbers, which are very slow.
+            weight.grad = (gradient + 1e-16).contiguous()  # the fused step needs it laid out as the weight is
+        self.optimiser.step()
+        self.optimiser.zero_grad()
         self.steps += 1
-        self.first.lerp_(gradient, 1 - MOMENTUM)
-        self.second.lerp_(gradient.square_(), 1 - SQUARES)
-        spread = (self.second / (1 - SQUARES**self.steps)).sqrt_().add_(1e-8)
-        self.weights.mul_(1 - self.rate * self.decay)
-        self.weights.addcdiv_(self.first, spread, value=-self.rate / (1 - MOMENTUM**self.steps))
-        self.average.lerp_(self.weights, max(1 / self.memory, 4 / (self.steps + 3)))
-
-    def finish(self, weights: Tensor) -> None:
-        """Leaves the network at `weights`, each tensor in its own memory, where it rounds as a loaded copy does."""
-        self.weights.copy_(weights)
-        for parameter in self.parameters:
-            parameter.data = parameter.data.clone()
-
-    @contextmanager
-    def averaged(self) -> Iterator[None]:
-        """Inside, the network has the averaged weights."""
-        current = self.weights.clone()
-        self.weights.copy_(self.average)
-        try:
-            yield
-        finally:
-            self.weights.copy_(current)
+        for mean, weight in zip(self.average.parameters(), self.weights, strict=True):
+            mean.lerp_(weight.detach(), max(1 / self.memory, 4 / (self.steps + 3)))
 
 
 def descend(
-    network: nn.Module,
+    network: M,
     loss: Callable[[Tensor], Tensor],
-    held_out_loss: Callable[[], float],
+    held_out_loss: Callable[[M], float],
     *,
     records: int,
     generator: Generator,
     progress: Progress,
     rival: Sequence[float] = (),
 ) -> list[float]:
-    """Lowers `loss` of batches of rows until `held_out_loss` stops falling, and leaves `network` at its lowest.
+    """Lowers `loss` of batches of rows until `held_out_loss` of the average stops falling, and leaves `network` there.
 
     Returns the lowest held-out loss after each round, which is one pass or `MOST_ROUND` steps. Gives up after any
     round at which that is not ahead of `rival`, another network's result.
@@ -97,20 +75,19 @@ def descend(
     size = min(MOST_BATCH, max(LEAST_BATCH, records // 32))
     steps = min(MOST_ROUND, max(LEAST_ROUND, records // size))
     descent = Descent(network, rate=RATE, decay=DECAY, memory=AVERAGED_ROUNDS * steps)
-    stream = batches(records, size, generator, descent.weights.device)
-    best, lowest, curve = descent.weights.clone(), math.inf, list[float]()
+    stream = batches(records, size, generator, descent.weights[0].device)
+    best, lowest, curve = deepcopy(network.state_dict()), math.inf, list[float]()
     for done in range(MOST_ROUNDS):
         for step, rows in enumerate(islice(stream, steps)):
             # The number of rounds is not known ahead, and is usually about a quarter of the most.
             progress(1 - (1 - (done + step / steps) / MOST_ROUNDS) ** 4)
             descent.step(loss(rows))
-        with descent.averaged():
-            if (found := held_out_loss()) < lowest:
-                best, lowest = descent.weights.clone(), found
+        if (found := held_out_loss(descent.average)) < lowest:
+            best, lowest = deepcopy(descent.average.state_dict()), found
         curve.append(lowest)
         if is_behind(curve, rival) or (done >= PATIENCE and lowest > (1 - GAIN) * curve[-1 - PATIENCE]):
             break
-    descent.finish(best)
+    network.load_state_dict(best)
     return curve
 
 

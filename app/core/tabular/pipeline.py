@@ -163,10 +163,8 @@ def fair_train_with_attribute(
     if len(attribute) != len(records):
         raise ValueError("Every record needs one attribute level, with -1 where it is unknown.")
     fitted, held_out = split(records, model.held_out_share, model.seed)
-    levels, sides = (
-        torch.as_tensor(attribute.astype(np.int64), device=device),
-        (records.take(fitted), records.take(held_out)),
-    )
+    sides = records.take(fitted), records.take(held_out)
+    levels = torch.as_tensor(attribute.astype(np.int64), device=device)
     heads = [f"attribute level {rank}, by size" for rank in range(1, len(attribute_heads(levels[fitted])) + 1)]
     groups = _widest(model.encoder, _on(device, model), sides[0], part(progress, 0, 0.05))
     problem = _problem(model, sides, groups, parts, interaction_weight, device, part(progress, 0.05, 0.1))

@@ -57,7 +57,7 @@ def fit_network(
     curve = descend(
         network,
         lambda rows: loss(network(tokens.index_select(0, rows)), rows) + embedding.prior() / len(tokens),
-        lambda: held_out_loss(network),
+        held_out_loss,
         records=len(tokens),
         generator=generator,
         progress=progress,

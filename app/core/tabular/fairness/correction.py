@@ -116,7 +116,7 @@ def fit_detector(problem: RecordFairProblem, guard: Tensor, own_columns: Sequenc
         prediction = PredictionConstraint(member, guard[rows], train.label[rows], base)(logit)
         interaction, reconstruction = interactions.losses(detected, member[:, :heads], slice(None))
         descent.step(joint_loss(task, interaction, prediction, reconstruction, weights=weights))
-    descent.finish(descent.average)
+    trained.load_state_dict(descent.average.state_dict())
     detector.embedding = embedding.frozen(train.tokens, centred=True)
     return detector.requires_grad_(False)
 

@@ -66,9 +66,9 @@ def fit_published(
     interactions = Interactions(len(problem.encoder.fields), [NO_COLUMN] * len(levels), parts, generator, deep=True)
     published = Published(Detector(embedding, interactions), generator).to(levels.device)
 
-    def loss(sample: Sample, attribute: Tensor, rows: Tensor | slice) -> Tensor:
-        detected, target = published.detector(sample.tokens[rows]), sample.label[rows].float()
-        logit, member = published.classify(detected), attribute[rows, None] == levels
+    def loss(head: Published, sample: Sample, attribute: Tensor, rows: Tensor | slice) -> Tensor:
+        detected, target = head.detector(sample.tokens[rows]), sample.label[rows].float()
+        logit, member = head.classify(detected), attribute[rows, None] == levels
         task = binary_cross_entropy_with_logits(logit, target)
         prediction = cross_entropy_constraint(logit, target, interactions.sides(detected, member))
         interaction, reconstruction = interactions.losses(detected, member, attribute[rows] >= 0)
@@ -76,8 +76,8 @@ def fit_published(
 
     descend(
         published,
-        lambda rows: loss(train, attributes[0], rows) + embedding.prior() / len(train),
-        torch.no_grad()(lambda: float(loss(test, attributes[1], slice(MOST_CHECKED)))),
+        lambda rows: loss(published, train, attributes[0], rows) + embedding.prior() / len(train),
+        lambda average: float(loss(average, test, attributes[1], slice(MOST_CHECKED))),
         records=len(train),
         generator=generator,
         progress=progress,

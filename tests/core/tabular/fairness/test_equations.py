@@ -8,11 +8,9 @@ from torch.distributions import Normal, kl_divergence
 
 from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.backbones.layers import Dense
 from app.core.tabular.fairness import constraints
 from app.core.tabular.fairness.budget import holding_threshold
 from app.core.tabular.fairness.interactions import Interactions, Parts
-from app.core.tabular.optimisation import MOMENTUM, SQUARES, Descent
 
 
 @pytest.fixture
@@ -100,18 +98,6 @@ def test_autoint_attends_as_eq_2_says(random):
     query, key, value, residual = (part.chunk(HEADS, 1) for part in layer.projections(vectors[0]).chunk(4, 1))
     heads = [(query[h] @ key[h].T).softmax(1) @ value[h] + residual[h] for h in range(HEADS)]
     torch.testing.assert_close(layer(vectors)[0], torch.cat(heads, 1).relu())
-
-
-def test_descent_is_torchs_adamw(random):
-    ours, theirs = (Dense(3, 2, torch.Generator().manual_seed(1)) for _ in range(2))
-    descent = Descent(ours, rate=0.05, decay=0.1, memory=5)
-    optimiser = torch.optim.AdamW(theirs.parameters(), lr=0.05, betas=(MOMENTUM, SQUARES), weight_decay=0.1)
-    for values in torch.randn(20, 8, 3, generator=random):
-        descent.step((ours(values) - 1).square().mean())
-        optimiser.zero_grad()
-        (theirs(values) - 1).square().mean().backward()
-        optimiser.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
