@@ -1,7 +1,7 @@
 """The report of `fairdiag audit`."""
 
 from app.reports.coverage import coverage_section, join_account, left_out, qualified
-from app.reports.page import Curves, Document, Finding, Intervals, Part, Report, ReportTable, Section, Series
+from app.reports.page import Curves, Document, Finding, Intervals, Part, Report, ReportSection, ReportTable, Series
 from app.reports.wording import AUC_SCALE, MEANINGS, METRICS, NO_RANKING_CHANGE, cell, interval
 
 GROUP_COLUMNS = {
@@ -41,11 +41,11 @@ def audit_page(found: Document) -> Report:
     if source["rows_without_truth"]:
         judged += f" {source['rows_without_truth']:,} rows have no truth, and are left out."
     sections = [
-        Section("Gaps between real groups", _overview(found)),
+        ReportSection("Gaps between real groups", _overview(found)),
         coverage_section(attributes, found["people"], found["least_group"]),
-        *(Section(name, _attribute(entry)) for name, entry in attributes.items()),
-        Section("Data", [*join_account(found["join"]), judged]),
-        Section("What this does not show", LIMITS),
+        *(ReportSection(name, _attribute(entry)) for name, entry in attributes.items()),
+        ReportSection("Data", [*join_account(found["join"]), judged]),
+        ReportSection("What this does not show", LIMITS),
     ]
     against = f", against {source['base']}" if source["base"] else ""
     size = (

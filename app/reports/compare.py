@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 
 from app.reports.coverage import coverage_section, join_account, left_out, qualified
-from app.reports.page import Columns, Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Style, Tone
+from app.reports.page import (
+    Columns,
+    Curves,
+    Document,
+    Finding,
+    Part,
+    Report,
+    ReportSection,
+    ReportTable,
+    Series,
+    Style,
+    Tone,
+)
 from app.reports.wording import MEANINGS, METRICS, NO_RANKING_CHANGE, UNDEFINED, cell, number
 
 GAP = "Gap between real groups (mean of EO and NEO)"
@@ -25,14 +37,14 @@ def compare_page(found: Document) -> Report:
         f"{_name(one)} could not run: {one['error']}" for one in (*found["methods"], *found["sweeps"]) if one["error"]
     ]
     sections = [
-        Section("Accuracy against gap", [*_trade_off(methods, found), *failed]),
+        ReportSection("Accuracy against gap", [*_trade_off(methods, found), *failed]),
         coverage_section(found["attributes"], found["people"], found["least_group"], " in a split's test rows"),
-        Section("By attribute", [MEANINGS, *(_by_attribute(name, methods) for name in base["attributes"])]),
-        Section("The challenging test", _challenging(methods)),
-        Section("Pseudo-groups and real groups", _agreement(found["pseudo_groups"])),
-        *([Section("Sweeps", _sweeps(found["sweeps"]))] if found["sweeps"] else []),
-        Section("Data", join_account(found["join"])),
-        Section("What this does not show", LIMITS),
+        ReportSection("By attribute", [MEANINGS, *(_by_attribute(name, methods) for name in base["attributes"])]),
+        ReportSection("The challenging test", _challenging(methods)),
+        ReportSection("Pseudo-groups and real groups", _agreement(found["pseudo_groups"])),
+        *([ReportSection("Sweeps", _sweeps(found["sweeps"]))] if found["sweeps"] else []),
+        ReportSection("Data", join_account(found["join"])),
+        ReportSection("What this does not show", LIMITS),
     ]
     subtitle = (
         f"{source['rows']:,} {source['kind']}, backbone {', '.join(dict.fromkeys(found['backbones']))}, means over "

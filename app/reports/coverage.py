@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 
 from app.core.evaluation.audit.rates import LEAST_WITH_LABEL
-from app.reports.page import Document, Finding, Part, ReportTable, Section
+from app.reports.page import Document, Finding, Part, ReportSection, ReportTable
 
 REASONS = {
     "no_predictions": "no predictions",
@@ -36,7 +36,7 @@ def qualified(answer: Finding, unjudged: str) -> Finding:
     return Finding(answer.question, f"{answer.text} {unjudged}", "care" if answer.tone == "good" else answer.tone)
 
 
-def coverage_section(attributes: Document, people: int, least_group: int, among: str = "") -> Section:
+def coverage_section(attributes: Document, people: int, least_group: int, among: str = "") -> ReportSection:
     lacking = [
         [name, f"{entry['without_value']:,}", f"{entry['without_value'] / people:.1%}"]
         for name, entry in attributes.items()
@@ -51,7 +51,7 @@ def coverage_section(attributes: Document, people: int, least_group: int, among:
         ReportTable("People with no value", ["Attribute", "People", "Of all"], lacking),
         ReportTable("Groups that were not judged", ["Attribute", "Group", "Why", "People"], groups, 3),
     ]
-    return Section("Who was not judged", parts)
+    return ReportSection("Who was not judged", parts)
 
 
 def join_account(join: Document) -> list[str]:

@@ -71,7 +71,7 @@ Part = str | ReportTable | Curves | Intervals
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     parts: Sequence[Part]
 
@@ -81,4 +81,4 @@ class Report:
     title: str
     subtitle: str
     answers: Sequence[Finding]
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]

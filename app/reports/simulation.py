@@ -1,6 +1,6 @@
 """The report of `fairdiag simulate`."""
 
-from app.reports.page import Curves, Document, Finding, Part, Report, ReportTable, Section, Series, Tone
+from app.reports.page import Curves, Document, Finding, Part, Report, ReportSection, ReportTable, Series, Tone
 from app.reports.wording import number
 
 REASONS = {
@@ -21,10 +21,10 @@ def simulation_page(found: Document) -> Report:
     answers = [_how_long(found), _how_accurate(found), _how_exposed(found)]
     subtitle = f"{source['bundle']} ({source['backbone']}), with {source['candidates']:,} candidates {who}"
     sections = [
-        Section("Length", _length(found)),
-        Section("Error", _error(found)),
-        Section("Exposure", _exposure(found)),
-        Section("Settings", [_settings(found)]),
+        ReportSection("Length", _length(found)),
+        ReportSection("Error", _error(found)),
+        ReportSection("Exposure", _exposure(found)),
+        ReportSection("Settings", [_settings(found)]),
     ]
     return Report("An adaptive test, tried out", subtitle, answers, sections)
 

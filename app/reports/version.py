@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from app.reports.html import render
 from app.reports.kinds import KINDS, sides_of
-from app.reports.page import Columns, Curves, Document, Part, Report, ReportTable, Section, Series
+from app.reports.page import Columns, Curves, Document, Part, Report, ReportSection, ReportTable, Series
 from app.reports.verdict import answers
 from app.reports.wording import NO_RANKING_CHANGE, cell, number
 
@@ -71,7 +71,7 @@ def version_page(version: Document, pseudo_groups: Document | None, exercises: S
     }
     title, made = f"{version['model']}, version {version['version']}", str(version["created_at"])[:10]
     subtitle = f"{'Fair' if version['fair'] else 'Base'} version, for {version['kind']}, made {made}"
-    sections = [Section(name, own) for name, own in parts.items() if own]
+    sections = [ReportSection(name, own) for name, own in parts.items() if own]
     return Report(title, subtitle, answers(version, kind, pseudo_groups), sections)
 
 
