@@ -107,7 +107,7 @@ def test_the_options_do_settle_it_and_a_wide_dataset_still_takes_events():
 
 @pytest.mark.parametrize("ids", ["student", "who"])
 def test_a_matrix_gives_each_answer_its_rows_time(ids):
-    text = f"sat_on,{ids},q2,q1\n1970-01-02 00:00,bo,1,\n1970-01-03,ana,0,1\n"
+    text = f"sat_on,{ids},q2,q1\n1970-01-02 00:00Z,bo,1,\n1970-01-03,ana,0,1\n"
     first = wide(text, time="sat_on")
     for found in (first, read(text, first.options), wide(text.replace("sat_on", "Timestamp"))):
         assert rows_of(found) == [("ana", "q2", False), ("ana", "q1", True), ("bo", "q2", True)]
