@@ -22,6 +22,7 @@ from app.core.cognitive.pipeline import pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.evaluation import accuracy
 from benchmarks.common import arguments, print_table
+from tests.support.banks import true_mastery
 
 NAMES = (*BACKBONES, "auto")
 SETS = ("assist2009", "junyi", "ecpe", "timss2011_aut")
@@ -155,7 +156,7 @@ def on_simulations() -> None:
             scorer, evidence = Split(truth.log, truth.q_pairs, truth.log.attempts).trained(name)
             found = scorer.diagnose(evidence)
             ability = np.abs(found.ability - truth.ability) / found.ability_standard_error
-            mastery = np.abs(found.share_right[:, 1:] - truth.mastery()) / found.standard_error[:, 1:]
+            mastery = np.abs(found.share_right[:, 1:] - true_mastery(truth)) / found.standard_error[:, 1:]
             rows[-1].append(f"{np.mean(ability < 1.645):.0%}, {np.mean(mastery < 1.645):.0%}")
         scorer, evidence = Split(rising.log, rising.q_pairs, rising.log.attempts).trained(name)
         weighted, equal = (

@@ -41,7 +41,7 @@ SWEPT = "timss2011_aut", "law_school"
 
 
 def without_priors(bench: ResponseBench, alpha: float) -> Tensor:
-    return fairwisa.published(bench, alpha, schedule=replace(bench.schedule, prior_weight=0))
+    return fairwisa.published(bench, alpha, prior_weight=0)
 
 
 VARIANTS = [

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from app.core.cognitive.data.attempts import Attempts, Log
+from app.core.cognitive.data.simulation import Simulation
 from app.core.cognitive.linking.bank import bank_model
 from app.core.cognitive.linking.scale import Normal
 from app.core.cognitive.model import ResponseModel
@@ -52,3 +53,12 @@ def diagnosed(model: ResponseModel, log: Log) -> DiagnosisTable:
     """After a round trip through bytes."""
     scorer = ResponseScorer(ResponseModel.from_bytes(model.to_bytes()))
     return scorer.diagnose(scorer.evidence(scorer.reindexed(log.attempts, log.exercise_ids), len(log.learner_ids)))
+
+
+def true_mastery(truth: Simulation) -> np.ndarray:
+    """Each learner's chance, averaged over each concept's exercises, (learners, concepts). Nobody guesses."""
+    logit = truth.slope * truth.ability[:, None] + truth.intercept
+    if truth.offset is not None:
+        logit += truth.offset[:, truth.exercise_concepts].mean(2)
+    members = (np.any(truth.exercise_concepts == concept, axis=1) for concept in np.unique(truth.exercise_concepts))
+    return np.column_stack([expit(logit[:, among]).mean(1) for among in members])

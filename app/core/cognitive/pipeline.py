@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from app.core.alpha import DEFAULT_BUDGET, Choice
@@ -11,7 +10,7 @@ from app.core.cognitive.backbones.selection import BackboneChoice, select
 from app.core.cognitive.backbones.validation import HeldOut, left_out
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.holdout import held_out_share
-from app.core.cognitive.fairness.groups import SOLVERS, LearnerSums
+from app.core.cognitive.fairness.groups import Grouping, LearnerSums, max_step
 from app.core.cognitive.fairness.method import FairProblem, LearnerRows
 from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
 from app.core.cognitive.fairness.rehearsal import FairFitter, Rehearsal
@@ -21,9 +20,8 @@ from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.exercise_statistics import ExerciseFit
 from app.core.cognitive.scoring.recency import HalfLife, Recency, check_half_life, choose_half_life
 from app.core.errors import UnsuitableDataError
-from app.core.evaluation import metrics
 from app.core.evaluation.metrics import Figures
-from app.core.fairness import l_fair, sums_and_counts
+from app.core.fairness import sums_and_counts
 from app.core.progress import Progress, ignore, part
 
 
@@ -37,18 +35,6 @@ class Pretrained:
     recency: Recency
     link: equating.Link | None = None
     """None where there was no version to link to."""
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """A pseudo-group for each learner. Groups are numbered by rising mean ability."""
-
-    group: Tensor  # (learners,)
-    sizes: list[int]
-    l_fair: float
-    group_means: list[list[float | None]]
-    mean_ability: list[float]
-    ability_correlation: float
 
 
 @dataclass(frozen=True)
@@ -93,18 +79,14 @@ def pretrain(
     released = validation.fit(cohort.responses, cohort.q_matrix, part(progress, 0.7, 0.9), start=validation)
     link, scale, given = None, Scale(), None
     if link_to is not None:
-        link = equating.find_link(link_to, released, cohort)
-        scale = equating.linked_scale(link_to, released, link)
+        link, scale = equating.linked_scale(link_to, released, cohort, fixed=fix_old_exercises)
         if fix_old_exercises:
-            if not link.linked:
-                raise UnsuitableDataError(
-                    f"The old exercises cannot stay fixed. {link.reason} Log more answers to them."
-                )
-            ids, link = cohort.exercise_ids, replace(link, old_exercises_fixed=True)
-            released = equating.with_old_exercises(released, ids, scale, link_to, of=link_to.backbone)
-            validation = equating.with_old_exercises(validation, ids, scale, link_to, of=link_to.validation)
+            released = equating.with_old_exercises(released, cohort.exercise_ids, scale, link_to, link_to.backbone)
+            validation = equating.with_old_exercises(
+                validation, cohort.exercise_ids, scale, link_to, link_to.validation
+            )
             held_out = HeldOut.of(validation, *cohort.split(share, seed), part(progress, 0.9, 0.9))
-            given = equating.calibrated_before(ids, link_to, cohort.responses.device)
+            given = equating.calibrated_before(cohort.exercise_ids, link_to, cohort.responses.device)
     figures = held_out.figures(test, held_out.stronger_half)
     fit = replace(ExerciseFit.of(released, cohort.responses, part(progress, 0.9, 0.95)), given=given)
     recency = choose_half_life(released, cohort, half_life, part(progress, 0.95, 1))
@@ -129,19 +111,7 @@ def infer_groups(
         raise UnsuitableDataError(f"{responses.learner_count} learners cannot fill {k} groups. Choose a smaller k.")
     ability, logits = left_out(model.backbone, responses, part(progress, 0, 0.3))
     sums, counts = sums_and_counts(responses.learner, responses.correct, logits.sigmoid(), responses.learner_count)
-    learners = LearnerSums(sums, counts, ability)
-    group = SOLVERS[solver](learners, k, seed, part(progress, 0.3, 1))
-    mean_ability, order = (group.bincount(ability.double(), k) / group.bincount(minlength=k)).sort(stable=True)
-    group = order.argsort()[group]
-    totals = learners.by_group(group, k)
-    return Grouping(
-        group=group,
-        sizes=group.bincount(minlength=k).tolist(),
-        l_fair=float(l_fair(*totals)),
-        group_means=metrics.listed_means(*totals),
-        mean_ability=mean_ability.tolist(),
-        ability_correlation=float(torch.stack([mean_ability[group], ability.double()]).corrcoef()[0, 1].nan_to_num()),
-    )
+    return max_step(LearnerSums(sums, counts, ability), k, solver, seed, part(progress, 0.3, 1))
 
 
 def fair_train(

@@ -19,7 +19,7 @@ LEAST_IN_BAND = 20
 
 
 @dataclass(frozen=True)
-class Sitting:
+class FinishedSitting:
     """One candidate's finished test."""
 
     ability: float
@@ -35,12 +35,12 @@ def sit(
     counted: bool = True,
     seed: int = 0,
     done: Callable[[int], None] = lambda count: None,
-) -> list[Sitting]:
+) -> list[FinishedSitting]:
     """Groups of `together` candidates step at the same instant, and so all read the same counts of exposure.
 
     Unless `counted`, steps get no counts, as on the stateless call. `done` is told how many have finished.
     """
-    sittings, exposures, waiting = list[Sitting](), np.zeros(len(test.pool), np.intp), enumerate(candidates)
+    sittings, exposures, waiting = list[FinishedSitting](), np.zeros(len(test.pool), np.intp), enumerate(candidates)
     while group := dict(islice(waiting, together)):
         answers: dict[int, list[tuple[int, bool]]] = {number: [] for number in group}
         begun = len(sittings) + len(group)
@@ -49,7 +49,7 @@ def sit(
             for number, candidate in list(group.items()):
                 step = test.step(answers[number], seed=(seed << 32) + number, usage=usage, among=candidate.answered)
                 if step.exercise is None:
-                    sittings.append(Sitting(group.pop(number).ability, answers[number], step))
+                    sittings.append(FinishedSitting(group.pop(number).ability, answers[number], step))
                 else:
                     answers[number].append((step.exercise, bool(candidate.correct[step.exercise])))
                     exposures[step.exercise] += 1
@@ -73,7 +73,7 @@ class SittingAccuracy:
     """How often the 90% interval held the ability."""
 
     @classmethod
-    def of(cls, sittings: list[Sitting]) -> Self:
+    def of(cls, sittings: list[FinishedSitting]) -> Self:
         rows = [(one.ability, len(one.answers), one.last.ability, one.last.standard_error) for one in sittings]
         ability, length, found, reported = np.array(rows).T
         miss = found - ability
@@ -108,7 +108,7 @@ class Outcome:
     """For each exercise of the pool, the share of candidates who saw it, from the most seen."""
 
     @classmethod
-    def of(cls, test: AdaptiveTest, sittings: list[Sitting]) -> Self:
+    def of(cls, test: AdaptiveTest, sittings: list[FinishedSitting]) -> Self:
         count, ids, cut = len(sittings), test.scorer.model.exercise_ids, test.rules.cut_score
         asked = np.array([exercise for one in sittings for exercise, _ in one.answers], np.intp)
         seen, pool = np.bincount(asked, minlength=len(ids)), np.flatnonzero(test.pool)

@@ -103,7 +103,7 @@ def _side_by_side(
 
 
 def _check_name(name: str, *, has_q_matrix: bool) -> None:
-    if name not in NAMES:
+    if name != "auto" and name not in BACKBONES:
         raise UnsuitableDataError(f"There is no such backbone. Choose one of {', '.join(NAMES)}.")
     if name != "auto" and BACKBONES[name].needs_q_matrix and not has_q_matrix:
         raise UnsuitableDataError(

@@ -24,18 +24,8 @@ class Simulation:
     hidden_group: NDArray[np.bool_]
     slope: NDArray[np.float64]
     intercept: NDArray[np.float64]
-    guessing: float
     exercise_concepts: NDArray[np.intp]  # (exercises, concepts of each)
     offset: NDArray[np.float64] | None  # (learners, concepts)
-
-    def mastery(self) -> NDArray[np.float64]:
-        """Each learner's true chance, averaged over each concept's exercises, (learners, concepts)."""
-        logit = self.slope * self.ability[:, None] + self.intercept
-        if self.offset is not None:
-            logit += self.offset[:, self.exercise_concepts].mean(2)
-        chance = Guessing(self.guessing).chance(logit)
-        members = (np.any(self.exercise_concepts == concept, axis=1) for concept in np.unique(self.exercise_concepts))
-        return np.column_stack([chance[:, among].mean(1) for among in members])
 
     def rows(self) -> Iterator[tuple[str, str, int]]:
         """The log as (learner id, exercise id, 0 or 1)."""
@@ -90,7 +80,7 @@ def simulate(
     log = Log(_ids("u", learners), _ids("e", exercises), Attempts(learner, exercise.ravel(), correct.ravel(), time))
     concept_ids, rows = _ids("c", concepts), zip(log.exercise_ids, exercise_concepts, strict=True)
     q_pairs = [(name, concept_ids[concept]) for name, own in rows for concept in own]
-    return Simulation(log, q_pairs, ability, hidden_group, slope, intercept, guessing, exercise_concepts, offset)
+    return Simulation(log, q_pairs, ability, hidden_group, slope, intercept, exercise_concepts, offset)
 
 
 def _ids(prefix: str, count: int) -> list[str]:

@@ -17,19 +17,11 @@ from app.core.progress import Progress, ignore, part
 Loss = Callable[[Tensor, Tensor], Tensor]
 """From a batch's log odds and its positions in the training data to one number."""
 
-BLOCK = 1 << 16
+BLOCK = 1 << 16  # pairs at once, and so about the largest batch
 PRIOR_WEIGHTS = (1.0, 2.0, 4.0, 8.0)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """The paper's rate of 0.001 takes thousands of steps to the minimum that a falling, larger one soon reaches."""
-
-    passes: int = 20
-    batches: int = 8
-    most_batch: int = 1 << 16
-    rate: float = 0.15
-    prior_weight: float = 1.0
+PASSES = 20
+LEAST_BATCHES = 8
+RATE = 0.15  # the paper's 0.001 takes thousands of steps to the minimum that a falling, larger rate soon reaches
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ def fit_free(
     loss: Loss,
     *,
     seed: int,
-    schedule: Schedule,
+    prior_weight: float,
     progress: Progress = ignore,
 ) -> Fitted:
     """Trains a fresh model, learners and exercises together."""
@@ -63,21 +55,21 @@ def fit_free(
         [{"params": [tensor]} for tensor in parameters], betas=(0.9, 0.99), eps=1e-3, fused=True
     )
     # Dealt out once and left in order, the batches read memory in one direction.
-    dealt = torch.randint(max(schedule.batches, -(-count // schedule.most_batch)), (count,), generator=generator)
+    dealt = torch.randint(max(LEAST_BATCHES, -(-count // BLOCK)), (count,), generator=generator)
     positions = [
         at for at in dealt.argsort(stable=True).to(responses.device).split(dealt.bincount().tolist()) if len(at)
     ]
     batches = [(at, responses.learner[at].long(), responses.exercise[at].long()) for at in positions]
-    steps, paces = schedule.passes * len(batches), model.paces()
+    steps, paces = PASSES * len(batches), model.paces()
     for step in range(steps):
         progress(step / steps)
         at, learner, exercise = batches[step % len(batches)]
         for group, name in zip(optimiser.param_groups, ("rows", *model.tensors), strict=True):
-            group["lr"] = schedule.rate * (1 - step / steps) * paces.get(name, 1)
+            group["lr"] = RATE * (1 - step / steps) * paces.get(name, 1)
         optimiser.zero_grad()
         # As a sum over responses, so that Adam's epsilon means the same on any log.
         total = count * loss(model.logits(rows, learner, exercise), at)
-        (total + schedule.prior_weight * model.prior(rows, count)).backward()
+        (total + prior_weight * model.prior(rows, count)).backward()
         optimiser.step()
         model.constrain()
     for tensor in parameters:
@@ -85,20 +77,17 @@ def fit_free(
     return Fitted(model, rows)
 
 
-def tuned_schedule(
+def tuned_prior_weight(
     kind: type[FreeModel], train: Responses, test: Responses, q_matrix: QMatrix, seed: int, progress: Progress = ignore
-) -> Schedule:
-    """With the weight of the priors that best predicts `test` when there is no fairness term."""
-    best, lowest = Schedule(), float("inf")
+) -> float:
+    """The weight of the priors that best predicts `test` when there is no fairness term."""
+    best, lowest, loss = PRIOR_WEIGHTS[0], float("inf"), cross_entropy(train.correct)
     for done, weight in enumerate(PRIOR_WEIGHTS):
-        schedule = Schedule(prior_weight=weight)
         watching = part(progress, done / len(PRIOR_WEIGHTS), (done + 1) / len(PRIOR_WEIGHTS))
-        fitted = fit_free(
-            kind, train, q_matrix, cross_entropy(train.correct), seed=seed, schedule=schedule, progress=watching
-        )
+        fitted = fit_free(kind, train, q_matrix, loss, seed=seed, prior_weight=weight, progress=watching)
         if (found := log_loss(fitted.logits(test.learner, test.exercise), test.correct)) >= lowest:
             break
-        best, lowest = schedule, found
+        best, lowest = weight, found
     return best
 
 

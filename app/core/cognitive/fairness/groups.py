@@ -1,4 +1,4 @@
-"""FairWISA's max step (Eq. 8 and 9): the grouping of learners that a fixed model treats most differently.
+"""FairWISA's max step: the grouping of learners that a fixed model treats most differently.
 
 L_fair depends on a learner only through four sums, so both solvers cost O(learners) a step, whatever the log's length.
 """
@@ -10,7 +10,7 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from app.core.evaluation.metrics import quantile_bands
+from app.core.evaluation.metrics import listed_means, quantile_bands
 from app.core.fairness import deviations, group_means, l_fair
 from app.core.linear import positions, rising_order
 from app.core.progress import Progress
@@ -34,6 +34,18 @@ class LearnerSums:
         """The sums and counts of each group, both (k, 2)."""
         membership = (group == torch.arange(k, device=group.device)[:, None]).to(self.sums.dtype)
         return membership @ self.sums, membership @ self.counts
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A pseudo-group for each learner. Groups are numbered by rising mean ability."""
+
+    group: Tensor  # (learners,)
+    sizes: list[int]
+    l_fair: float
+    group_means: list[list[float | None]]
+    mean_ability: list[float]
+    ability_correlation: float
 
 
 def solve_exact(learners: LearnerSums, k: int, seed: int, progress: Progress) -> Tensor:
@@ -77,7 +89,10 @@ def gumbel_softmax(log_weights: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def solve_gumbel(learners: LearnerSums, k: int, seed: int, progress: Progress) -> Tensor:
-    """The paper's solver: Adam on a random matrix W through Gumbel-Softmax samples, with a floor on group size."""
+    """The paper's solver: Adam on a random matrix W through Gumbel-Softmax samples, with a floor on group size.
+
+    FairWISA Eq. 6 holds because W is the softmax of free weights, (k, learners).
+    """
     count, device = len(learners.ability), learners.sums.device
     generator = torch.Generator(device).manual_seed(seed)
     log_weights = torch.randn(k, count, generator=generator, device=device).mul_(0.01).requires_grad_()
@@ -96,7 +111,7 @@ def solve_gumbel(learners: LearnerSums, k: int, seed: int, progress: Progress) -
 
 
 def _with_floor(log_weights: Tensor, floor: int) -> Tensor:
-    """FairWISA Eq. 7, after which each group under the floor takes its likeliest learners from the largest."""
+    """FairWISA Eq. 7 on (k, learners). Then each group under the floor takes its likeliest from the largest."""
     group, k = log_weights.argmax(0), len(log_weights)
     while int((sizes := group.bincount(minlength=k)).min()) < floor:
         smallest, largest = int(sizes.argmin()), int(sizes.argmax())
@@ -107,3 +122,19 @@ def _with_floor(log_weights: Tensor, floor: int) -> Tensor:
 
 
 SOLVERS: dict[str, Callable[[LearnerSums, int, int, Progress], Tensor]] = {"exact": solve_exact, "gumbel": solve_gumbel}
+
+
+def max_step(learners: LearnerSums, k: int, solver: str, seed: int, progress: Progress) -> Grouping:
+    """FairWISA Eq. 8 and 9: the `k` groups with the largest L_fair that a solver finds."""
+    ability, group = learners.ability, SOLVERS[solver](learners, k, seed, progress)
+    mean_ability, order = (group.bincount(ability.double(), k) / group.bincount(minlength=k)).sort(stable=True)
+    group = order.argsort()[group]
+    totals = learners.by_group(group, k)
+    return Grouping(
+        group=group,
+        sizes=group.bincount(minlength=k).tolist(),
+        l_fair=float(l_fair(*totals)),
+        group_means=listed_means(*totals),
+        mean_ability=mean_ability.tolist(),
+        ability_correlation=float(torch.stack([mean_ability[group], ability.double()]).corrcoef()[0, 1].nan_to_num()),
+    )

@@ -43,7 +43,7 @@ class FairFit:
 
 
 MinStep = Callable[[float, Progress], FairFit]
-"""Minimises FairWISA Eq. 11 at an alpha."""
+"""Minimises L_total at an alpha."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""FairWISA's min step (Eq. 11) on the exercise side: learners stay where the base model puts them."""
+"""FairWISA's min step on the exercise side: learners stay where the base model puts them."""
 
 from dataclasses import dataclass
 
@@ -90,7 +90,7 @@ def _merged(key: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def fit_scale_and_shift(cells: Cells, alpha: float) -> tuple[Tensor, Tensor]:
-    """Minimises Eq. 11 over one scale and offset for the whole bank, and then over each exercise's own.
+    """Minimises L_total over one scale and offset for the whole bank, and then over each exercise's own.
 
     The bank's pair is the prior of the others, so thin and unseen exercises are treated like the rest. The results are
     the fair layer's, each (exercises + 1,).

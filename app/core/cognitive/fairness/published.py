@@ -14,7 +14,7 @@ from app.core.cognitive.backbones.base import Backbone
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.fairness.free_models import FREE_MODELS, FreeModel, free_model_for
-from app.core.cognitive.fairness.free_training import BLOCK, Fitted, Schedule, fit_free, total_loss, tuned_schedule
+from app.core.cognitive.fairness.free_training import BLOCK, Fitted, fit_free, total_loss, tuned_prior_weight
 from app.core.cognitive.fairness.method import FairFit, FairMethod, FairProblem, FairShares, LearnerRows, MinStep
 from app.core.cognitive.linking.scale import Scale
 from app.core.progress import Progress
@@ -34,17 +34,19 @@ class PublishedFairWisa(FairMethod):
     @classmethod
     def tune(cls, problem: FairProblem, test: Responses, progress: Progress) -> dict[str, Any]:
         kind, q_matrix = free_model_for(problem.backbone.name), problem.backbone.q_matrix
-        schedule = tuned_schedule(kind, problem.responses, test, q_matrix, problem.seed, progress)
-        return {"published_model": kind.name, "prior_weight": schedule.prior_weight}
+        weight = tuned_prior_weight(kind, problem.responses, test, q_matrix, problem.seed, progress)
+        return {"published_model": kind.name, "prior_weight": weight}
 
     @classmethod
     def min_step(cls, problem: FairProblem, logits: Tensor, settings: dict[str, Any]) -> MinStep:
-        kind, schedule = FREE_MODELS[settings["published_model"]], Schedule(prior_weight=settings["prior_weight"])
+        kind, weight = FREE_MODELS[settings["published_model"]], settings["prior_weight"]
         responses, q_matrix = problem.responses, problem.backbone.q_matrix
 
         def fit(alpha: float, progress: Progress) -> FairFit:
             loss = total_loss(responses.correct, problem.group[responses.learner], alpha)
-            fitted = fit_free(kind, responses, q_matrix, loss, seed=problem.seed, schedule=schedule, progress=progress)
+            fitted = fit_free(
+                kind, responses, q_matrix, loss, seed=problem.seed, prior_weight=weight, progress=progress
+            )
             return FairFit(cls(fitted.model), fitted.rows)
 
         return fit

@@ -57,8 +57,52 @@ class Link:
     old_exercises_fixed: bool = False
 
 
-def find_link(old: ResponseModel, backbone: Backbone, cohort: Cohort) -> Link:
-    """For a backbone that was fitted on `cohort`."""
+def linked_scale(old: ResponseModel, backbone: Backbone, cohort: Cohort, *, fixed: bool) -> tuple[Link, Scale]:
+    """For a backbone that was fitted on `cohort`. `fixed` is whether the old exercises are to stay as they are.
+
+    The scale has the earlier prior and yardstick. A concept that is new is measured on the exercises that it has now.
+    """
+    link = replace(_find_link(old, backbone, cohort), old_exercises_fixed=fixed)
+    if link.cohort_mean is None or link.cohort_sd is None:
+        if fixed:
+            raise UnsuitableDataError(f"The old exercises cannot stay fixed. {link.reason} Log more answers to them.")
+        return link, Scale()
+    scale = Scale(old.scale.prior, Normal(link.cohort_mean, link.cohort_sd))
+    own, kept = scale.yardstick_of(_linked(backbone)), old.scale.yardstick_of(_linked(old.backbone))
+    rows, old_rows = _matches(backbone.q_matrix.concept_ids, old.backbone.q_matrix.concept_ids)
+    typical = _with_rows(own.typical, np.append(0, rows + 1), kept.typical, np.append(0, old_rows + 1))
+    conditional = _with_rows(own.conditional, rows, kept.conditional, old_rows)
+    return link, replace(scale, yardstick=Yardstick(typical, conditional))
+
+
+def backbone_for_fixed(name: str, old: ResponseModel) -> str:
+    """The backbone that can hold the earlier version's exercises as they are."""
+    if name not in ("auto", old.backbone.name):
+        raise UnsuitableDataError(
+            f"Exercises stay fixed under the backbone that they have, which is `{old.backbone.name}`. Choose that or "
+            "`auto`, or let the old exercises be fitted again."
+        )
+    return old.backbone.name
+
+
+def with_old_exercises(
+    backbone: Backbone, exercise_ids: list[str], scale: Scale, old: ResponseModel, of: Backbone
+) -> Backbone:
+    """Gives the exercises that `old` has the curves that they have in `of`, which is one of its two fits."""
+    view, (rows, old_rows) = _linked(backbone), _matches(exercise_ids, old.exercise_ids)
+    fixed = old.scale.cohort.within(scale.cohort).from_standard(_linked(of).logistic())
+    columns = zip(vars(view.logistic()).values(), vars(fixed).values(), strict=True)
+    return view.with_curves(Logistic(*(_with_rows(own, rows, other, old_rows) for own, other in columns)))
+
+
+def calibrated_before(exercise_ids: list[str], old: ResponseModel, device: torch.device) -> Tensor:
+    """Which exercises `old` has, and not as thin ones."""
+    rows, old_rows = _matches(exercise_ids, old.exercise_ids)
+    none = torch.zeros(len(exercise_ids), dtype=torch.bool, device=device)
+    return _with_rows(none, rows, ~old.exercise_fit.thin, old_rows)
+
+
+def _find_link(old: ResponseModel, backbone: Backbone, cohort: Cohort) -> Link:
     rows, old_rows = _matches(cohort.exercise_ids, old.exercise_ids)
     count = cohort.responses.outcome_counts().sum(1).cpu().numpy()[rows]
     old_count = old.exercise_fit.outcomes.sum(1).cpu().numpy()[old_rows].astype(float)
@@ -97,46 +141,8 @@ def find_link(old: ResponseModel, backbone: Backbone, cohort: Cohort) -> Link:
     return Link(True, reason, len(rows), new_exercises, drifted, mean, sd)
 
 
-def linked_scale(old: ResponseModel, backbone: Backbone, link: Link) -> Scale:
-    """The earlier prior and yardstick. A concept that is new is measured on the exercises that it has now."""
-    if link.cohort_mean is None or link.cohort_sd is None:
-        return Scale()
-    scale = Scale(old.scale.prior, Normal(link.cohort_mean, link.cohort_sd))
-    own, kept = scale.yardstick_of(_linked(backbone)), old.scale.yardstick_of(_linked(old.backbone))
-    rows, old_rows = _matches(backbone.q_matrix.concept_ids, old.backbone.q_matrix.concept_ids)
-    typical = _with_rows(own.typical, np.append(0, rows + 1), kept.typical, np.append(0, old_rows + 1))
-    return replace(scale, yardstick=Yardstick(typical, _with_rows(own.conditional, rows, kept.conditional, old_rows)))
-
-
-def backbone_for_fixed(name: str, old: ResponseModel) -> str:
-    """The backbone that can hold the earlier version's exercises as they are."""
-    if name not in ("auto", old.backbone.name):
-        raise UnsuitableDataError(
-            f"Exercises stay fixed under the backbone that they have, which is `{old.backbone.name}`. Choose that or "
-            "`auto`, or let the old exercises be fitted again."
-        )
-    return old.backbone.name
-
-
-def with_old_exercises(
-    backbone: Backbone, exercise_ids: list[str], scale: Scale, old: ResponseModel, of: Backbone
-) -> Backbone:
-    """Gives the exercises that `old` has the curves that they have in `of`, which is one of its two fits."""
-    view, (rows, old_rows) = _linked(backbone), _matches(exercise_ids, old.exercise_ids)
-    fixed = old.scale.cohort.within(scale.cohort).from_standard(_linked(of).logistic())
-    columns = zip(vars(view.logistic()).values(), vars(fixed).values(), strict=True)
-    return view.with_curves(Logistic(*(_with_rows(own, rows, other, old_rows) for own, other in columns)))
-
-
-def calibrated_before(exercise_ids: list[str], old: ResponseModel, device: torch.device) -> Tensor:
-    """Which exercises `old` has, and not as thin ones."""
-    rows, old_rows = _matches(exercise_ids, old.exercise_ids)
-    none = torch.zeros(len(exercise_ids), dtype=torch.bool, device=device)
-    return _with_rows(none, rows, ~old.exercise_fit.thin, old_rows)
-
-
 def _linked(backbone: Backbone) -> LogisticBackbone:
-    assert isinstance(backbone, LogisticBackbone), "`find_link` links no other"
+    assert isinstance(backbone, LogisticBackbone), "`_find_link` links no other"
     return backbone
 
 

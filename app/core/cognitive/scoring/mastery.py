@@ -20,7 +20,7 @@ WEAK = 1.28  # standard deviations, which chance alone passes at most about one 
 IMAGINED_VARIANCE = 0.25  # that of one more response, so that a single slip is seldom a weakness
 
 
-class Tally:
+class ResponseTally:
     """Sums over each learner's responses. Column 0 is the whole bank, and the others are the concepts."""
 
     def __init__(self, backbone: Backbone) -> None:

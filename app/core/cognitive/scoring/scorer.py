@@ -12,7 +12,7 @@ from app.core.cognitive.data.attempts import Attempts, for_diagnosis
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.fairness.method import LearnerRows
 from app.core.cognitive.model import BASE_THRESHOLD, ResponseModel
-from app.core.cognitive.scoring.mastery import DiagnosisTable, Tally
+from app.core.cognitive.scoring.mastery import DiagnosisTable, ResponseTally
 from app.core.cognitive.scoring.recency import ages, weighted
 
 
@@ -37,7 +37,7 @@ class ResponseScorer:
         self.concept_ids = model.backbone.q_matrix.concept_ids
         self.concept_index = {name: index for index, name in enumerate(self.concept_ids)}
         self.exercise_table = model.exercise_table()
-        self._tally = Tally(model.measure)
+        self._tally = ResponseTally(model.measure)
         self._fair_shares = None if model.fair is None else model.fair.shares(model.backbone, model.scale)
         self.row_width = 0 if model.fair is None else model.fair.row_width
         self.diagnose(self.evidence(Attempts(*(np.empty(0, kind) for kind in ("i4", "i4", "?"))), 1))  # fills caches

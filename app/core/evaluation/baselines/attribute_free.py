@@ -1,6 +1,5 @@
 """The baselines that use no attribute. Each is a loss, or a few lines, on the shared training code."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import torch
@@ -71,7 +70,7 @@ def arl(bench: Bench, strength: float) -> Tensor:
 
 @lru_cache(maxsize=1)
 def _taught(bench: ResponseBench) -> Tensor:
-    teacher = bench.fitted(cross_entropy(bench.label), replace(bench.schedule, prior_weight=TEACHER_PRIOR))
+    teacher = bench.fitted(cross_entropy(bench.label), TEACHER_PRIOR)
     return teacher.logits(bench.person, bench.cohort.responses.exercise)
 
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from app.core.cognitive import pipeline
 from app.core.cognitive.fairness.fair_layer import FairLayer
-from app.core.cognitive.fairness.free_training import Schedule, total_loss
+from app.core.cognitive.fairness.free_training import total_loss
 from app.core.cognitive.fairness.published import PublishedFairWisa
 from app.core.evaluation.comparison.bench import Informed, Method
 from app.core.evaluation.comparison.responses import ResponseBench
@@ -27,9 +27,9 @@ def default(bench: ResponseBench, alpha: float | None, k: int = 2) -> Tensor:
 
 
 def published(
-    bench: ResponseBench, alpha: float, k: int = 2, solver: str = "gumbel", schedule: Schedule | None = None
+    bench: ResponseBench, alpha: float, k: int = 2, solver: str = "gumbel", prior_weight: float | None = None
 ) -> Tensor:
-    return bench.fit(total_loss(bench.label, bench.groups(solver, k)[bench.person], alpha), schedule)
+    return bench.fit(total_loss(bench.label, bench.groups(solver, k)[bench.person], alpha), prior_weight)
 
 
 SHIPPED = Method[ResponseBench]("default", "The default, choosing its own alpha", lambda bench, _: default(bench, None))

@@ -10,7 +10,7 @@ from torch import Tensor
 from app.core.cognitive import pipeline
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.fairness.free_models import free_model_for
-from app.core.cognitive.fairness.free_training import Fitted, Loss, Schedule, fit_free, tuned_schedule
+from app.core.cognitive.fairness.free_training import Fitted, Loss, fit_free, tuned_prior_weight
 from app.core.evaluation.audit.inputs import Attribute, Floats
 from app.core.evaluation.comparison.bench import TEST_SHARE, Bench
 
@@ -49,17 +49,18 @@ class ResponseBench(Bench):
         return self._groups[solver, k]
 
     @cached_property
-    def schedule(self) -> Schedule:
+    def prior_weight(self) -> float:
         """Tuned on a part of the training responses."""
         parts = self.cohort.split(self.model.held_out_share, self.seed)
-        return tuned_schedule(free_model_for(self.backbone), *parts, self.cohort.q_matrix, self.seed)
+        return tuned_prior_weight(free_model_for(self.backbone), *parts, self.cohort.q_matrix, self.seed)
 
-    def fitted(self, loss: Loss, schedule: Schedule) -> Fitted:
+    def fitted(self, loss: Loss, prior_weight: float) -> Fitted:
         kind, cohort = free_model_for(self.backbone), self.cohort
-        return fit_free(kind, cohort.responses, cohort.q_matrix, loss, seed=self.seed, schedule=schedule)
+        return fit_free(kind, cohort.responses, cohort.q_matrix, loss, seed=self.seed, prior_weight=prior_weight)
 
-    def fit(self, loss: Loss, schedule: Schedule | None = None) -> Tensor:
-        return self.fitted(loss, schedule or self.schedule).logits(self.learner, self.exercise)
+    def fit(self, loss: Loss, prior_weight: float | None = None) -> Tensor:
+        weight = self.prior_weight if prior_weight is None else prior_weight
+        return self.fitted(loss, weight).logits(self.learner, self.exercise)
 
     def features(self) -> Tensor:
         return torch.stack([self.ability[self.person], self.centres[self.cohort.responses.exercise]], 1)

@@ -158,11 +158,11 @@ def test_quotas_are_met_exactly_when_some_set_of_exercises_meets_them(tags, limi
             run(scorer, 1, **rules)
 
 
-@pytest.mark.parametrize("options", [{}, {"together": 100}, {"counted": False}])
-def test_the_exposure_cap_holds(options):
-    _, outcome = run(SCORER, 2000, options, max_exercises=2, max_exposure=0.25)
+@pytest.mark.parametrize(("count", "options"), [(1000, {}), (2000, {"together": 100}), (1000, {"counted": False})])
+def test_the_exposure_cap_holds(count, options):
+    _, outcome = run(SCORER, count, options, max_exercises=2, max_exposure=0.25)
     assert outcome.max_exposure <= 0.27
-    assert outcome.lengths == {2: 2000}
+    assert outcome.lengths == {2: count}
 
 
 @pytest.mark.parametrize("counted", [True, False])

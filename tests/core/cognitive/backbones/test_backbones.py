@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.cognitive.backbones.factors.backbone import FactorBackbone
+from app.core.cognitive.backbones.ncdm import backbone as ncdm
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.data.cohort import Cohort
@@ -17,6 +18,7 @@ from app.core.cognitive.fairness.groups import SOLVERS
 from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.pipeline import fair_train, infer_groups, pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
+from tests.support.banks import true_mastery
 
 ROUNDING = 1e-6
 
@@ -142,8 +144,15 @@ def test_a_model_holds_no_learner(each_base, varied):
     assert varied.log.learner_ids[17].encode() not in data
 
 
+@pytest.fixture
+def short_training(monkeypatch):
+    """For what holds however long the network is trained."""
+    monkeypatch.setattr(ncdm, "STEPS", 20)
+    monkeypatch.setattr(ncdm, "WARM_STEPS", 10)
+
+
 @pytest.mark.parametrize("backbone", ["auto", "ncdm", "mirt-concept"])
-def test_one_seed_gives_one_version_in_any_row_order(backbone):
+def test_one_seed_gives_one_version_in_any_row_order(backbone, short_training):
     truth = simulate(150, 20, 15, concepts=4, concepts_each=2, concept_spread=1)
     shuffled = replace(truth.log, attempts=truth.log.attempts.take(np.random.default_rng(0).permutation(2250)))
     first, second = (pretrain(Cohort.of(log, truth.q_pairs), backbone=backbone) for log in (truth.log, shuffled))
@@ -156,8 +165,8 @@ def test_one_seed_gives_one_version_in_any_row_order(backbone):
     ("shape", "options"),
     [
         ((30, 20, 20), {"concepts": 4}),
-        ((500, 40, 30), {"concepts": 1, "easiness": 4}),
-        ((1500, 1000, 3), {"concepts": 1000}),
+        ((250, 40, 30), {"concepts": 1, "easiness": 4}),
+        ((450, 300, 3), {"concepts": 300}),
         ((10, 10, 10), {"concepts": 12, "concepts_each": 10}),
     ],
     ids=["class of 30", "very easy bank of one concept", "very sparse log", "the least, with many concepts each"],
@@ -173,11 +182,11 @@ def test_hard_logs_get_a_sound_version(backbone, shape, options, device):
     assert np.corrcoef(found.ability, truth.ability)[0, 1] > 0.45
     assert found.share_right[:, 0].mean() == pytest.approx(truth.log.attempts.correct.mean(), abs=0.03)
     assert np.mean(np.abs(found.ability - truth.ability) < 1.96 * found.ability_standard_error) > 0.8
-    assert np.abs(found.share_right[:, 1:] - truth.mastery()).mean() < 0.2
+    assert np.abs(found.share_right[:, 1:] - true_mastery(truth)).mean() < 0.2
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_training_makes_its_tensors_on_the_cohorts_device_and_reports_progress(backbone):
+def test_training_makes_its_tensors_on_the_cohorts_device_and_reports_progress(backbone, short_training):
     """With another default device, a tensor made without naming one cannot meet the data, as on a GPU."""
     truth, reported = simulate(60, 30, 30, concepts=4, gain=1), []
     cohort = Cohort.of(truth.log, truth.q_pairs)

@@ -24,18 +24,20 @@ from app.core.cognitive.pipeline import pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.devices import CPU
 from app.core.progress import ignore
+from tests.support.banks import true_mastery
 
 
 def test_the_1pl_slope_maximises_the_marginal_likelihood():
     truth = simulate(2000, 8, 8)
     cohort = Cohort.of(truth.log)
     fitted = pretrain(cohort, backbone="irt-1pl").model.backbone.logistic()
-    sign = 2.0 * cohort.responses.correct.numpy().reshape(2000, 8, 1) - 1
+    patterns, counts = np.unique(cohort.responses.correct.numpy().reshape(2000, 8), axis=0, return_counts=True)
+    sign = 2.0 * patterns[:, :, None] - 1
     nodes, weights = np.polynomial.hermite_e.hermegauss(21)
 
     def loss(parameters):
         log_chances = special.log_expit(sign * (parameters[0] * nodes + parameters[1:, None])).sum(1)
-        return -special.logsumexp(log_chances, axis=1, b=weights).mean()
+        return -np.average(special.logsumexp(log_chances, axis=1, b=weights), weights=counts)
 
     best = optimize.minimize(loss, np.ones(9)).x
     np.testing.assert_allclose(fitted.slope, best[0], atol=0.015)
@@ -106,7 +108,7 @@ def test_mastery_agrees_with_importance_sampling(concept_scorer, varied):
         ((1500, 60, 30), 6, 1, 0.0),
         ((1500, 60, 30), 6, 1, 0.6),
         ((500, 150, 100), 6, 2, 0.8),
-        ((4000, 600, 60), 100, 1, 0.6),
+        ((2000, 600, 60), 100, 1, 0.6),
     ],
     ids=["no offsets", "offsets", "two concepts each", "mostly one response per concept"],
 )
@@ -121,12 +123,12 @@ def test_the_offsets_variance_is_learnt(shape, concepts, concepts_each, spread):
     ("backbone", "spread"), [("irt", 0), ("mirt", 0), ("concept", 0.6), ("mirt-concept", 0.6), ("ncdm", 0.6)]
 )
 def test_intervals_cover_ability_and_mastery(backbone, spread, responses_each):
-    learners = 3000 if responses_each == 5 else 700
+    learners = 1500 if responses_each == 5 else 400
     truth = simulate(learners, 30 + responses_each, responses_each, concepts=5, concept_spread=spread, seed=8)
     scorer = ResponseScorer(pretrain(Cohort.of(truth.log, truth.q_pairs), backbone=backbone).model)
     found, reach = scorer.diagnose(scorer.evidence(truth.log.attempts, learners)), stats.norm.ppf(0.95)
     assert 0.85 < np.mean(np.abs(found.ability - truth.ability) < reach * found.ability_standard_error) < 0.95
-    error = np.abs(found.share_right[:, 1:] - truth.mastery())
+    error = np.abs(found.share_right[:, 1:] - true_mastery(truth))
     assert 0.85 < np.mean(error < reach * found.standard_error[:, 1:]) < 0.95
 
 

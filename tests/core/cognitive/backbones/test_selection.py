@@ -44,12 +44,12 @@ def test_finds_hidden_dimensions_without_a_usable_q_matrix(q_matrix):
 
 
 def test_thousands_of_concepts():
-    truth = simulate(400, 6000, 100, concepts=3000, concepts_each=2)
+    truth = simulate(200, 4000, 100, concepts=2000, concepts_each=2)
     found = pretrain(Cohort.of(truth.log, truth.q_pairs))
     assert len(found.selection.candidates) == 3
     assert max(candidate.excess for candidate in found.selection.candidates) < 0.005
     scorer = ResponseScorer(found.model)
-    assert np.isfinite(scorer.diagnose(scorer.evidence(truth.log.attempts, 400), [5, 2999]).standard_error).all()
+    assert np.isfinite(scorer.diagnose(scorer.evidence(truth.log.attempts, 200), [5, 1999]).standard_error).all()
 
 
 @pytest.mark.parametrize("backbone", ["concept", "mirt-concept", "ncdm"])

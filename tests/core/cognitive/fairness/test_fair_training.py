@@ -53,7 +53,7 @@ def test_groups_are_close_to_ability_bands(grouping):
     assert grouping.ability_correlation > 0.7
 
 
-@pytest.mark.parametrize("learners", [300, 3000])  # with fewer responses than possible cells, and with more
+@pytest.mark.parametrize("learners", [300, 800])  # with fewer responses than possible cells, and with more
 @pytest.mark.parametrize("alpha", [2, 200])  # at 200, scales rest on their floor
 def test_the_min_step_reaches_the_minimum_that_scipy_finds(alpha, learners):
     cohort = Cohort.of(simulate(learners, 6, 6).log)

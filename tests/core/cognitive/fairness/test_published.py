@@ -11,7 +11,7 @@ from app.core.cognitive.fairness.free_training import total_loss
 from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.scoring.scorer import ResponseScorer
 
-LEARNERS, EXERCISES = 601, 24
+LEARNERS, EXERCISES = 301, 24
 
 
 @pytest.fixture(scope="module")

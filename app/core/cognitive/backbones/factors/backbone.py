@@ -9,6 +9,7 @@ both. The full posterior gives predictions, mastery and the standard errors.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import ClassVar, Self
 
 import numpy as np
@@ -83,13 +84,9 @@ class FactorBackbone(LogisticBackbone):
         return self.diagnoser.readings(responses, self.anchor.profile(responses), concepts)
 
     def latent(self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
-        parts = (slice(first, first + MOST_PAIRS) for first in range(0, max(len(learner), 1), MOST_PAIRS))
-        return torch.cat(
-            [
-                self._latent(states, learner[at], exercise[at], None if left_out is None else left_out[at])
-                for at in parts
-            ]
-        )
+        outcomes = repeat(None) if left_out is None else left_out.split(MOST_PAIRS)
+        parts = zip(learner.split(MOST_PAIRS), exercise.split(MOST_PAIRS), outcomes, strict=False)
+        return torch.cat([self._latent(states, *part) for part in parts])
 
     def _latent(self, states: FactorStates, learner: Tensor, exercise: Tensor, left_out: Tensor | None) -> Tensor:
         mean, shift, variance = self.moments(states, learner, exercise, left_out)

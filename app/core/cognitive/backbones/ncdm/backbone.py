@@ -1,4 +1,4 @@
-"""The neural cognitive diagnosis model (FairWISA Eq. 18).
+"""The neural cognitive diagnosis model, whose interaction function is in `network`.
 
 The published model keeps a trained vector for each learner, so it cannot score a new one. Here the vector is computed
 from the learner's responses: it is their ability in each concept under the `concept` backbone's posterior.

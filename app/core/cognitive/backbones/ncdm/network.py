@@ -1,4 +1,4 @@
-"""NCDM's interaction function, FairWISA Eq. 18: MLP(Q o (mastery - difficulty) x discrimination)."""
+"""NCDM's interaction function: MLP(Q o (mastery - difficulty) x discrimination)."""
 
 from dataclasses import dataclass
 from typing import Self
