@@ -43,6 +43,7 @@ def test_every_method_runs_on_a_log(fairdiag, folder, log):
     assert "Pairs reordered" in (folder / "c.html").read_text()
 
 
+@brief_training()
 def test_every_method_runs_on_records_and_the_attribute_is_no_feature(fairdiag, records):
     found = fairdiag("compare r.csv --label passed --attributes r.csv --attribute group --seeds 1 --json")
     methods = {method["name"]: method for method in found["methods"]}

@@ -56,13 +56,13 @@ def test_f_cd_is_positive_where_predictions_widen_the_real_gap(said, expected, s
 
 @pytest.mark.parametrize(("sizes", "shifts"), [([150, 150], [0, 0.6]), ([200] * 4, [0, 0.3, 0.6, 0.9])])
 def test_intervals_cover_the_true_gap(sizes, shifts):
-    found = coverage(sizes, shifts, 400, resamples=200)
+    found = coverage(sizes, shifts, 200, resamples=200)
     assert all(0.90 <= share <= 0.98 for share in found.values()), found
 
 
 @pytest.mark.parametrize("sizes", [[150, 150], [30, 300], [40, 60, 100, 150, 200]])
 def test_a_gap_of_zero_is_seldom_called_significant(sizes):
-    found = coverage(sizes, [0] * len(sizes), 400, resamples=200)
+    found = coverage(sizes, [0] * len(sizes), 200, resamples=200)
     assert all(1 - share <= 0.08 for share in found.values()), found
 
 

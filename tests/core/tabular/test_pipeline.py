@@ -58,6 +58,7 @@ def test_auto_drops_a_loser_early_and_says_why(base):
     assert f"{mlp.log_losses[-1]:.4f}" in base.selection.reason
 
 
+@brief_training()
 def test_auto_takes_a_later_backbone_that_is_better(monkeypatch):
     class Blind(BACKBONES["mlp"]):
         def forward(self, vectors):
@@ -234,6 +235,7 @@ def test_later_steps_survive_erasures(base, past, grouping):
     assert fair.held_out.count == np.isin(held_out(base, past.records).key, fewer.key).sum()
 
 
+@brief_training()
 def test_the_smallest_table_of_one_column_trains():
     label = np.arange(100) % 4 == 0
     fair = pipeline(
