@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
-from sqlalchemy.exc import OperationalError
 
 from app import logs
 from app.core.errors import NoDeviceError, UnsuitableDataError
 from app.problems import ProblemError, for_commands, printable
 from app.settings import Settings, SetupError
+from app.storage.faults import UNREACHABLE
 from app.storage.faults import write_fault
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own app.py or worker.py shadows nothing
@@ -31,10 +31,11 @@ def running() -> Iterator[Settings]:
         sys.exit(141)
     except (SetupError, ProblemError, UnsuitableDataError, NoDeviceError, OSError) as error:
         sys.exit(f"fairdiag: {printable(for_commands(str(error)))}")
-    except OperationalError as error:
+    except UNREACHABLE as error:
+        cause = error.__cause__ or error
         if fault := write_fault(error):
             sys.exit(f"fairdiag: {fault}")
-        sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{error.orig}")
+        sys.exit(f"fairdiag: the database cannot be used. Check FAIRDIAG_DATABASE_URL or FAIRDIAG_HOME.\n{cause}")
     except KeyboardInterrupt:
         sys.exit(130)
 

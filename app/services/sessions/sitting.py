@@ -35,7 +35,7 @@ _TEST_SETTINGS = tuple(AdaptiveSettings.model_fields)
 
 
 @dataclass(eq=False)
-class Sitting:
+class OpenSession:
     """A session while a call works on it. `row` has its columns."""
 
     principal: Principal
@@ -108,28 +108,28 @@ def start(
         "history_sequence": dataset and dataset["sequence"],
         "answers": [],
     }
-    _advance(database, [sitting := Sitting(principal, loaded, row, history_of(database, loaded, row))])
+    _advance(database, [session := OpenSession(principal, loaded, row, history_of(database, loaded, row))])
 
     def add() -> Any:
         if not queries.sessions.add(connection, row):
             raise NotFoundError(f"Version {loaded.version} of model `{loaded.model}` was deleted. Name another.")
-        queries.sessions.add_exposures(connection, sitting.exposures())
+        queries.sessions.add_exposures(connection, session.exposures())
         return row["id"]
 
     with database.write() as connection:
         asked = request.model_dump(exclude={"learner_id"})  # which only the session may hold, to be erased with it
         session_id = idempotency.once(connection, principal, idempotency_key, "session", asked, add)
     if session_id != row["id"]:
-        [sitting] = _open(cache, [(principal, session_id)])
-        if sitting.row["learner_id"] != request.learner_id:
+        [session] = _open(cache, [(principal, session_id)])
+        if session.row["learner_id"] != request.learner_id:
             raise ConflictError(idempotency.OTHER_REQUEST)
-    return _states(database, [sitting])[0]
+    return _states(database, [session])[0]
 
 
 def answer(cache: VersionCache, answers: Sequence[tuple[Principal, str, Answered]]) -> list[SessionState]:
     """All in one transaction. An answer that is already stored changes nothing. Of two that race, one is stored."""
     opened = _open(cache, [one[:2] for one in answers])
-    changed = [sitting for sitting, (_, _, given) in zip(opened, answers, strict=True) if sitting.take(given)]
+    changed = [session for session, (_, _, given) in zip(opened, answers, strict=True) if session.take(given)]
     _advance(cache.database, changed)
     if changed and not _store(cache.database, changed):
         if len(answers) > 1:
@@ -142,7 +142,7 @@ def read(cache: VersionCache, principal: Principal, session_id: str) -> SessionS
     return _states(cache.database, _open(cache, [(principal, session_id)]))[0]
 
 
-def _store(database: Database, changed: Sequence[Sitting]) -> bool:
+def _store(database: Database, changed: Sequence[OpenSession]) -> bool:
     """False, with nothing stored, if any of the sessions has moved on meanwhile.
 
     Locks are taken in one order, so that replicas cannot deadlock: datasets, as erasure does, and then sessions.
@@ -164,17 +164,17 @@ def _store(database: Database, changed: Sequence[Sitting]) -> bool:
     return True
 
 
-def _open(cache: VersionCache, asked: Sequence[tuple[Principal, str]]) -> list[Sitting]:
+def _open(cache: VersionCache, asked: Sequence[tuple[Principal, str]]) -> list[OpenSession]:
     with cache.database.read() as connection:
         rows = find_sessions(connection, asked)
     opened = []
     for (principal, _), row in zip(asked, rows, strict=True):
         loaded = cache.get(principal, f"{row['model']}@{row['version']}")
-        opened.append(Sitting(principal, loaded, dict(row), history_of(cache.database, loaded, row)))
+        opened.append(OpenSession(principal, loaded, dict(row), history_of(cache.database, loaded, row)))
     return opened
 
 
-def _advance(database: Database, opened: Sequence[Sitting]) -> None:
+def _advance(database: Database, opened: Sequence[OpenSession]) -> None:
     for group in _grouped(opened, lambda one: one.test):
         first, (test, key), usage = group[0], group[0].test, None
         if test.rules.max_exposure is not None:
@@ -182,16 +182,16 @@ def _advance(database: Database, opened: Sequence[Sitting]) -> None:
                 begun, counts = queries.sessions.exposures_of(connection, first.row["version_id"], key)
             usage = usage_of(first.loaded.responses, begun + (not first.row["answers"]), counts)
         positions = [Position(one.answers, one.history, one.row["settings"]["seed"], usage) for one in group]
-        for sitting, step in zip(group, test.steps(positions), strict=True):
+        for session, step in zip(group, test.steps(positions), strict=True):
             if usage is not None and step.exercise is not None:
                 usage.exposures[step.exercise] += 1  # for the next in the batch
-            sitting.move(step)
+            session.move(step)
 
 
-def _grouped(opened: Sequence[Sitting], key: Callable[[Sitting], Hashable]) -> Iterable[list[Sitting]]:
-    groups = defaultdict[Hashable, list[Sitting]](list)
-    for sitting in opened:
-        groups[key(sitting)].append(sitting)
+def _grouped(opened: Sequence[OpenSession], key: Callable[[OpenSession], Hashable]) -> Iterable[list[OpenSession]]:
+    groups = defaultdict[Hashable, list[OpenSession]](list)
+    for session in opened:
+        groups[key(session)].append(session)
     return groups.values()
 
 
@@ -227,8 +227,8 @@ def _diagnoses(
     return describe(loaded, evidence, concept_indexes(loaded, concepts or None))
 
 
-def _states(database: Database, opened: Sequence[Sitting]) -> list[SessionState]:
-    states: dict[Sitting, SessionState] = {}
+def _states(database: Database, opened: Sequence[OpenSession]) -> list[SessionState]:
+    states: dict[OpenSession, SessionState] = {}
     for group in _grouped(opened, lambda one: (one.loaded, *(one.row["settings"]["concepts"] or ()))):
         loaded, concepts = group[0].loaded, group[0].row["settings"]["concepts"]
         named = [one.row["learner_id"] if "diagnose" in one.principal.scopes else None for one in group]
