@@ -11,8 +11,7 @@ from app import logs
 from app.core.errors import NoDeviceError, UnsuitableDataError
 from app.problems import ProblemError, for_commands, printable
 from app.settings import Settings, SetupError
-from app.storage.faults import UNREACHABLE
-from app.storage.faults import write_fault
+from app.storage.faults import UNREACHABLE, write_fault
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "worker")  # with -P, a user's own app.py or worker.py shadows nothing
 
