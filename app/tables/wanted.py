@@ -13,6 +13,7 @@ from app.tables.names import fold, listed
 from app.tables.table import Column, Table
 
 MAX_COLUMNS = 10_000
+MAX_CELLS = 20_000_000  # where a file can leave its empty ones out, so that its size does not bound them
 MAX_CELL_LENGTH = 100_000
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from app.problems import TooLargeError, UnreadableFileError
 from app.tables.table import TYPED, Table
-from app.tables.wanted import Wanted
+from app.tables.wanted import MAX_CELLS, Wanted
 
 MAX_JSON_BYTES = 1 << 27  # parsed JSON takes about ten times its size in memory
 
@@ -58,6 +58,8 @@ def from_objects(rows: Sequence[Any], wanted: Wanted) -> Table:
     found = wanted.find([name.encode(errors="replace").decode().strip() for name in names])
     optional = [at for role, at in found.roles.items() if not wanted.roles[role].required]
     optional += found.others if wanted.header == "none" else []
+    if len(rows) * len(optional) > MAX_CELLS:
+        raise TooLargeError(f"As a matrix, the objects have over {MAX_CELLS:,} cells. Send an object for each answer.")
     lists = [at for role, at in found.roles.items() if wanted.roles[role].lists]
     return found.table(lambda at: _cells(rows, names[at], optional=at in optional, lists=at in lists), _place)
 

@@ -19,10 +19,9 @@ from app.tables.formats.delimited import read_delimited
 from app.tables.formats.headers import HEADER_LINES, has_header
 from app.tables.names import fold
 from app.tables.table import RECALCULATE, TYPED, UNCALCULATED, Table
-from app.tables.wanted import MAX_COLUMNS, Wanted
+from app.tables.wanted import MAX_CELLS, MAX_COLUMNS, Wanted
 
 MAX_ROWS = 1_048_576  # Excel's own
-MAX_CELLS = 20_000_000
 
 _STRICT = b"http://purl.oclc.org/ooxml/"
 _TO_CALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')

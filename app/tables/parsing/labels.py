@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -52,12 +52,17 @@ def settle_classes(column: Column, given: str | None) -> tuple[str, list[str]]:
         raise UnreadableFileError(f"Label `{name}` has {len(classes)} classes. Say which is positive with `positive=`.")
     if positive not in classes:
         raise UnreadableFileError(f"`positive` never occurs in label `{name}`. Spell it as the file does.")
-    if any(key.rstrip(".") == positive.rstrip(".") or {key, positive} <= _YES for key in classes.keys() - {positive}):
+    refuse_two_ways(name, positive, classes)
+    return classes[positive], sorted(classes.values())
+
+
+def refuse_two_ways(name: str, positive: str, keys: Iterable[str]) -> None:
+    """Given the `class_key` of the positive class, and those of all."""
+    if any(key.rstrip(".") == positive.rstrip(".") or {key, positive} <= _YES for key in set(keys) - {positive}):
         raise UnreadableFileError(
             f"Label `{name}` seems to write its positive class in two ways, such as 1 and true, or with and without a "
             "full stop. Write it in one."
         )
-    return classes[positive], sorted(classes.values())
 
 
 def refuse_new_classes(table: Table, classes: pa.Array, label: str, known: Sequence[str]) -> None:

@@ -15,7 +15,7 @@ from app.tables.names import fold
 from app.tables.options import ColumnName, FileOptions
 from app.tables.parsing import maxima
 from app.tables.parsing.ids import read_ids
-from app.tables.parsing.labels import respelled
+from app.tables.parsing.labels import class_key, refuse_two_ways, respelled
 from app.tables.parsing.numbers import Decimal, read_numbers
 from app.tables.parsing.scores import read_scores
 from app.tables.readers.usual_columns import CORRECT_NAMES, EXERCISE_NAMES, ID_NAMES, usual
@@ -136,6 +136,7 @@ def _yes(table: Table, column: Column, rows: Mask, positive: str | None) -> Mask
         classes = respelled(column, [positive])
         if (is_positive := classes.rows_where(pc.equal(classes.levels, positive))).any():
             table.refuse(column, column.missing_levels(), "is empty. Fill it in, or remove the row.", rows)
+            refuse_two_ways(column.name, class_key(positive), map(class_key, classes.levels.to_pylist()))
             return is_positive[rows]
         if column is table.columns["truth"]:
             raise UnreadableFileError(f"Column `{column.name}` never has the value of --positive. Check its spelling.")

@@ -39,3 +39,9 @@ def test_an_audit_takes_every_spelling_of_the_positive_class():
     file = as_file("id,label,predicted\na,Pass,PASS\nb,pass,fail\nc,Fail,pass\n")
     judged = PredictionFile.read(file, JudgingOptions(positive="pass"), max_bytes=999).judged
     assert (judged.label.tolist(), judged.predicted.tolist()) == ([True, True, False], [True, False, True])
+
+
+def test_an_audit_refuses_a_positive_class_that_is_written_in_two_ways():
+    file = as_file("id,label,probability\na,1,0.9\nb,true,0.8\nc,0,0.1\n")
+    with pytest.raises(UnreadableFileError, match="in two ways"):
+        PredictionFile.read(file, JudgingOptions(positive="1"), max_bytes=999)
