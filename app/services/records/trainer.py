@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from app.core.progress import Progress
 from app.core.tabular import pipeline
+from app.core.tabular.backbones.registry import BACKBONES
 from app.core.tabular.data.holdout import require_records
 from app.core.tabular.data.table import Records
 from app.core.tabular.fairness.groups import Group, membership
@@ -20,7 +21,7 @@ from app.core.tabular.new_categories import Rarity
 from app.core.tabular.scoring import RecordScorer
 from app.services.records.forms import core_records
 from app.services.registry.models import Draft
-from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions, RecordBackbone, RecordMethod
+from app.services.training.requests import FairOptions, GroupOptions, PretrainOptions
 from app.services.training.trainer import Groups, Trainer, budget_of, fair_draft
 from app.storage import queries
 from app.storage.database import Connection, Row
@@ -30,8 +31,8 @@ from app.tables.readers.records import Layout
 class RecordTrainer(Trainer):
     kind = "records"
     choices: ClassVar[Mapping[str, Sequence[object]]] = {
-        "backbone": get_args(RecordBackbone),
-        "method": get_args(RecordMethod),
+        "backbone": ("auto", *BACKBONES),
+        "method": tuple(METHODS),
         "solver": (),
         "repeats": (),
         "half_life": (),

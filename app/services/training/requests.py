@@ -1,18 +1,17 @@
 """What a job can be asked to do."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, GetPydanticSchema, TypeAdapter, model_validator
 from pydantic_core import core_schema
 
 from app.core.cognitive.backbones.registry import BACKBONES
 from app.core.cognitive.fairness.registry import METHODS
+from app.core.tabular.backbones.registry import BACKBONES as RECORD_BACKBONES
+from app.core.tabular.fairness.interactions import ALL_PARTS
+from app.core.tabular.fairness.registry import METHODS as RECORD_METHODS
 from app.services.fields import BoundedList, Name, Number, Request
 from app.storage.paging import MAX_ID
-
-RecordBackbone = Literal["auto", "mlp", "autoint"]
-RecordMethod = Literal["fairint", "penalty"]
-Part = Literal["reconstructor", "detection", "interaction_constraint", "prediction_constraint"]
 
 
 def _one_of(*names: str) -> GetPydanticSchema:
@@ -25,7 +24,7 @@ class Options(Request):
 
 
 class PretrainOptions(Options):
-    backbone: Annotated[str, _one_of("auto", *BACKBONES, *get_args(RecordBackbone)[1:])] = Field(
+    backbone: Annotated[str, _one_of("auto", *BACKBONES, *RECORD_BACKBONES)] = Field(
         "auto", description="`mlp` and `autoint` are for records."
     )
     repeats: Literal["encounters", "first", "latest", "last-attempt"] = Field(
@@ -51,10 +50,12 @@ class GroupOptions(Options):
 
 
 class FairOptions(Options):
-    method: Annotated[str, _one_of(*METHODS, *get_args(RecordMethod))] | None = Field(
+    method: Annotated[str, _one_of(*METHODS, *RECORD_METHODS)] | None = Field(
         None, description="By default `fairwisa` for responses and `fairint` for records."
     )
-    without: BoundedList[Part] = Field([], max_length=4, description="Records: the parts of FairInt to switch off.")
+    without: BoundedList[Annotated[str, _one_of(*vars(ALL_PARTS))]] = Field(
+        [], max_length=4, description="Records: the parts of FairInt to switch off."
+    )
     alpha: float | None = Field(None, ge=0, le=1000, description="The weight of L_fair. It is chosen if not given.")
     max_relative_auc_loss: float | None = Field(
         None,

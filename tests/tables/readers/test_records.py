@@ -1,14 +1,8 @@
 import io
-from typing import get_args
 
 import pytest
 
-from app.core.cognitive.backbones.selection import NAMES
-from app.core.tabular.backbones.registry import BACKBONES
-from app.core.tabular.fairness.interactions import Parts
-from app.core.tabular.fairness.registry import METHODS
 from app.problems import UnreadableFileError
-from app.services.training import requests
 from app.tables.readers.records import RecordFile, RecordOptions
 from tests.support.service import as_csv
 
@@ -132,14 +126,6 @@ def test_an_append_needs_no_option_and_may_have_one_class():
 def test_an_append_that_does_not_fit_names_the_column(text, options, message):
     with pytest.raises(UnreadableFileError, match=message):
         read(text, LAYOUT, **options)
-
-
-def test_the_documented_choices_are_the_cores():
-    documented = requests.PretrainOptions.model_json_schema()["properties"]["backbone"]["enum"]
-    assert set(documented) == {*NAMES, *BACKBONES}
-    assert set(get_args(requests.RecordBackbone)) == {"auto", *BACKBONES}
-    assert set(get_args(requests.RecordMethod)) == set(METHODS)
-    assert set(get_args(requests.Part)) == set(vars(Parts()))
 
 
 @pytest.mark.parametrize("form", ["({})", "{}-", "(${})"])
