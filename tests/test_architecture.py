@@ -1,6 +1,7 @@
 """The rules of docs/development.md that import-linter cannot hold."""
 
 import ast
+import re
 from collections import Counter
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -34,7 +35,7 @@ def test_a_principal_is_always_named_and_never_ambient():
     assert {"name", "scopes", "limits"} <= {field.name for field in fields(Principal) if field.default is MISSING}
 
     def may_be_left_out(node):
-        return isinstance(node, ast.arg) and node.arg == "principal" and "None" in ast.unparse(node)
+        return isinstance(node, ast.arguments) and re.search(r"principal: [^,]*(None|=)", ast.unparse(node))
 
     def makes_an_operator(node):
         return isinstance(node, ast.Attribute) and node.attr == "operator"

@@ -10,7 +10,7 @@ from app.background import in_background
 from app.clock import now
 from app.storage import queries
 from app.storage.database import Connection, Database, Row
-from app.storage.faults import UNREACHABLE
+from app.storage.faults import DatabaseError
 
 HEARTBEAT_SECONDS = 0.5
 
@@ -63,7 +63,7 @@ class Lease:
                     self.write()
                 except LeaseLostError:
                     return
-                except UNREACHABLE as error:
+                except DatabaseError as error:
                     logger.warning("Job %d missed a heartbeat: %s", self.job["id"], error)
 
         return in_background(beat, stop, "heartbeat")

@@ -17,7 +17,7 @@ from app.services.training.reconciler import ANNOUNCE_AGAIN
 from app.settings import Settings
 from app.storage import queries
 from app.storage.database import Database
-from app.storage.faults import UNREACHABLE
+from app.storage.faults import DatabaseError
 from app.storage.migrate import migrate
 from worker.runner import run_job
 
@@ -54,7 +54,7 @@ def work(settings: Settings, *, supervised: bool) -> None:
 def _report(database: Database, stopping: threading.Event) -> None:
     while True:
         alive = not stopping.is_set()
-        with suppress(*UNREACHABLE), database.write() as connection:
+        with suppress(DatabaseError), database.write() as connection:
             queries.jobs.report_worker(connection, socket.gethostname(), os.getpid(), alive=alive)
         if not alive:
             return
@@ -65,7 +65,7 @@ def _restock(database: Database, queue: Queue, stopping: threading.Event) -> Non
     """An embedded broker is a file, which no server fills if this worker has another home or machine."""
     while True:
         queue.probe()
-        with suppress(*UNREACHABLE), database.read() as connection:
+        with suppress(DatabaseError), database.read() as connection:
             queue.restock(queries.jobs.active(connection, status="queued"))
         if stopping.wait(ANNOUNCE_AGAIN.total_seconds()):
             return

@@ -11,7 +11,7 @@ from app.clock import now
 from app.core.errors import UnsuitableDataError
 from app.problems import ProblemError, StorageFullError
 from app.storage.database import Database
-from app.storage.faults import UNREACHABLE, write_fault
+from app.storage.faults import INTERRUPTED, write_fault
 from worker.lease import Lease, LeaseLostError
 from worker.steps import JobRun
 
@@ -46,7 +46,7 @@ def run_job(
         except Exception as error:
             if isinstance(fault := write_fault(error), StorageFullError):
                 _fail(lease, fault)
-            elif isinstance(error, UNREACHABLE):
+            elif isinstance(error, INTERRUPTED):
                 logger.exception("Job %d lost the database, and will be queued again when its lease ends", job_id)
             else:
                 _fail(lease, error)
@@ -57,7 +57,7 @@ def _fail(lease: Lease, error: Exception) -> None:
     logger.error("Job %d failed: %s", lease.job["id"], _explain(error), exc_info=not expected)
     try:
         lease.write(status="failed", error=_explain(error), finished_at=now())
-    except UNREACHABLE:
+    except INTERRUPTED:
         logger.warning(
             "That could not be recorded, so job %d will be queued again when its lease ends", lease.job["id"]
         )

@@ -1,6 +1,7 @@
 """A job's steps. Each is stored as it ends, together with the job's result, so a second attempt repeats none."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -32,7 +33,7 @@ class JobRun:
         self.principal, self.request = jobs.principal_of(self.job), dict(REQUESTS.validate_python(self.job["request"]))
         self.result: dict[str, int] = dict(self.job["result"] or {})
         self.is_pipeline = self.request["kind"] not in IN_A_PIPELINE
-        self.live_version: int | None = None
+        self.lineage = Lineage(**{name: self.job[name] for name in ("dataset", "dataset_sequence")}, job=self.job["id"])
 
     def run(self, device: torch.device) -> None:
         self._progress("loading", 0, 0)(0)
@@ -62,29 +63,27 @@ class JobRun:
                 return {}
             models.check_kind(row, kind)
             live = models.resolve(connection, self.principal, model)
-            self.live_version = live["version"]
+            self.lineage.linked_to = live["version"]
             return {"live": models.draft_of(connection, live)}
         base, matrix = jobs.find_base(connection, self.principal, named)
+        self.lineage.base_version, self.lineage.linked_to = base["version"], base["lineage"]["linked_to"]
         groups = matrix and Groups(*queries.pseudo_groups.rows(connection, matrix), matrix["summary"])
         return {"base": models.draft_of(connection, base), "groups": groups}
 
     def _store(self, connection: Connection, outcome: Draft | Groups) -> dict[str, int]:
         """Gives the step's part of the job's result."""
         job, named = self.job, self.request | self.result
+        add = partial(models.add_version, connection, self.principal, job["model"])
         if isinstance(outcome, Draft) and not outcome.fair:
-            linked_to = self.live_version if outcome.settings.get("linked") else None
-            lineage = Lineage(
-                dataset=job["dataset"], dataset_sequence=job["dataset_sequence"], job=job["id"], linked_to=linked_to
-            )
-            added = models.add_version(connection, self.principal, job["model"], outcome, lineage, job["dataset_id"])
+            self.lineage.linked_to = self.lineage.linked_to if outcome.settings.get("linked") else None
+            added = add(outcome, self.lineage, job["dataset_id"])
+            self.lineage.base_version = added["version"]
             return {"base_version": added["version"]} if self.is_pipeline else added
-        base, _ = jobs.find_base(connection, self.principal, named)  # it may have been deleted since
         if isinstance(outcome, Groups):
+            base, _ = jobs.find_base(connection, self.principal, named)  # it may have been deleted since
             return {"pseudo_groups": queries.pseudo_groups.add(connection, base, job["id"], **vars(outcome))}
-        parents = {"job": job["id"], "base_version": base["version"], "pseudo_groups": named["pseudo_groups"]}
-        return models.add_version(
-            connection, self.principal, job["model"], outcome, Lineage(**base["lineage"] | parents), job["dataset_id"]
-        )
+        self.lineage.pseudo_groups = named["pseudo_groups"]
+        return add(outcome, self.lineage, job["dataset_id"])
 
     def _start(self, step: Step) -> Progress:
         return self._progress(step, *(IN_A_PIPELINE[step] if self.is_pipeline else (LOADING, 1)))

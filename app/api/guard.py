@@ -51,10 +51,10 @@ class GuardedRoute(APIRoute):
 
     @property
     def needs(self) -> Needs:
-        for dependency in self.dependant.dependencies:
-            if isinstance(dependency.call, Needs):
-                return dependency.call
-        raise TypeError(f"Route {self.path} declares no scope. Give it a parameter such as `principal: MayTrain`.")
+        found = [one.call for one in self.dependant.dependencies if isinstance(one.call, Needs)]
+        if len(found) != 1:
+            raise TypeError(f"Route {self.path} declares no scope, or two. Give it one, as `principal: MayTrain`.")
+        return found[0]
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, needs, takes_json = super().get_route_handler(), self.needs, self.body_field is not None

@@ -17,7 +17,7 @@ from app.api.state import State
 from app.logs import request_id
 from app.services.training.jobs import Status
 from app.storage import queries
-from app.storage.faults import UNREACHABLE
+from app.storage.faults import DatabaseError
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
@@ -72,7 +72,7 @@ class _Gauges(Collector):
         state, up = self.state, 0
         yield GaugeMetricFamily("fairdiag_loaded_versions", "Versions in this process's memory.", len(state.versions))
         yield GaugeMetricFamily("fairdiag_broker_up", "Whether the broker answers.", state.queue.reachable)
-        with suppress(*UNREACHABLE), state.database.read() as connection:
+        with suppress(DatabaseError), state.database.read() as connection:
             by_status = GaugeMetricFamily("fairdiag_jobs", "Jobs on record.", labels=["status"])
             counts = queries.jobs.count_by_status(connection)
             for status in get_args(Status):

@@ -20,7 +20,7 @@ from app.problems import (
     ProblemError,
     UnavailableError,
 )
-from app.storage.faults import UNREACHABLE, write_fault
+from app.storage.faults import UNREACHABLE, DatabaseError, write_fault
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 5
@@ -30,7 +30,7 @@ HANDLED = (
     RequestValidationError,
     HTTPException,
     ClientDisconnect,
-    *UNREACHABLE,
+    DatabaseError,
     OSError,
 )
 
@@ -81,7 +81,7 @@ def _as_problem(error: Exception) -> ProblemError:
         case _ if isinstance(error, UNREACHABLE):
             logger.warning("The database failed a request: %s", error)
             return UnavailableError("The database is down or too busy. Try again shortly.")
-        case OSError():  # the server logs only the kinds that are not HANDLED
+        case DatabaseError() | OSError():  # the server logs only the kinds that are not HANDLED
             logger.error("A request failed", exc_info=error)
     return InternalError("This is a fault in fairdiag. The server's log has the details.")
 

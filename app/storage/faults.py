@@ -3,11 +3,21 @@
 import errno
 import sqlite3
 
-from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError, StatementError, TimeoutError
+from sqlalchemy.exc import (
+    DBAPIError,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+    SQLAlchemyError,
+    StatementError,
+    TimeoutError,
+)
 
 from app.problems import ProblemError, StorageFullError, UnavailableError
 
-UNREACHABLE = (OperationalError, InterfaceError, InternalError, TimeoutError)
+DatabaseError = SQLAlchemyError
+UNREACHABLE = (OperationalError, InterfaceError, TimeoutError)
+INTERRUPTED = (*UNREACHABLE, InternalError)  # which is also how PostgreSQL ends an idle transaction
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # SQLite reports a quota, and a full disk under its shared-memory file, as plain failures to write.
 SQLITE_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)

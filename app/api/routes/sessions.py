@@ -9,7 +9,7 @@ from app.api.answering import answer_with, as_json
 from app.api.guard import Admin, MayTest, keyed_router
 from app.api.parameters import AppState, DemoName, IdempotencyKey, body_examples, example
 from app.api.state import state_of
-from app.services.sessions import sitting, transcripts
+from app.services.sessions import administration, transcripts
 from app.services.sessions.shapes import Answered, NextRequest, Progress, SessionRequest, SessionState, Transcript
 from app.services.sessions.transcripts import ListedSession, SessionQuery
 from app.storage.paging import Page
@@ -30,7 +30,7 @@ async def start_session(
     principal: MayTest, request: Request, body: Annotated[SessionRequest, START], key: IdempotencyKey
 ) -> Response:
     """It stays on the version that it begins on. Settings that cannot be met are refused now."""
-    start = partial(sitting.start, state_of(request).versions, principal, request=body, idempotency_key=key)
+    start = partial(administration.start, state_of(request).versions, principal, request=body, idempotency_key=key)
     return await answer_with(request, principal, body.model, start, status=201)
 
 
@@ -40,12 +40,12 @@ async def answer_session(
 ) -> Response:
     """Sending an answer again changes nothing. Any other answer to an exercise that is not being asked gets 409."""
     state = state_of(request)
-    return as_json(await state.batcher.run(sitting.answer, state.versions, item=(principal, id, body)))
+    return as_json(await state.batcher.run(administration.answer, state.versions, item=(principal, id, body)))
 
 
 @router.get("/sessions/{id}", summary="Resume a test", response_model=SessionState)
 def read_session(principal: MayTest, state: AppState, id: SessionId) -> Response:
-    return as_json(sitting.read(state.versions, principal, id))
+    return as_json(administration.read(state.versions, principal, id))
 
 
 @router.get("/sessions/{id}/transcript", summary="Read a test's transcript")
@@ -74,4 +74,4 @@ def delete_session(principal: Admin, state: AppState, id: SessionId) -> None:
 @router.post("/next-exercise", summary="Choose the next exercise, with no session", response_model=Progress)
 async def next_exercise(principal: MayTest, request: Request, body: Annotated[NextRequest, NEXT]) -> Response:
     """For services that keep their own state. Nothing is stored. Name a version by number, so that it cannot change."""
-    return await answer_with(request, principal, body.model, partial(sitting.next_exercise, request=body))
+    return await answer_with(request, principal, body.model, partial(administration.next_exercise, request=body))

@@ -11,6 +11,7 @@ from app.core.cognitive.backbones.validation import HeldOut, left_out
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.holdout import held_out_share
 from app.core.cognitive.fairness.groups import Grouping, LearnerSums, max_step
+from app.core.cognitive.fairness.losses import sums_and_counts
 from app.core.cognitive.fairness.method import FairProblem, LearnerRows
 from app.core.cognitive.fairness.registry import DEFAULT_METHOD, METHODS
 from app.core.cognitive.fairness.rehearsal import FairFitter, Rehearsal
@@ -21,7 +22,6 @@ from app.core.cognitive.scoring.exercise_statistics import ExerciseFit
 from app.core.cognitive.scoring.recency import HalfLife, Recency, check_half_life, choose_half_life
 from app.core.errors import UnsuitableDataError
 from app.core.evaluation.metrics import Figures
-from app.core.fairness import sums_and_counts
 from app.core.progress import Progress, ignore, part
 
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from app.core.cognitive.fairness.losses import group_means, l_fair, sums_and_counts
 from app.core.evaluation import accuracy
 from app.core.evaluation.accuracy import Band
-from app.core.fairness import group_means, l_fair, sums_and_counts
 from app.core.linear import rising_order
 
 

@@ -66,7 +66,7 @@ class Draft:
 def look_up(connection: Connection, principal: Principal, name: str, *, lock: bool = False) -> Row | None:
     principal.check_model(name)
     model = queries.models.named(connection, name, lock=lock)
-    if model and not queries.models.is_open(connection, model["id"], principal.limits):
+    if model and queries.models.is_closed(connection, model["id"], principal.limits):
         raise ForbiddenError(
             "This key is limited to some datasets, and the model has a version from another or from none. Use another "
             "key. One that names the model in its `models` also reaches the versions that have no dataset."

@@ -16,8 +16,9 @@ def named(connection: Connection, name: str, *, lock: bool = False) -> Row | Non
     return first_row(connection, query.with_for_update() if lock else query)
 
 
-def is_open(connection: Connection, model_id: int, limits: Limits) -> bool:
-    return connection.scalar(select(models.c.id).filter_by(id=model_id).where(_open_to(limits))) is not None
+def is_closed(connection: Connection, model_id: int, limits: Limits) -> bool:
+    closed = select(models.c.id).filter_by(id=model_id).where(~_open_to(limits))
+    return limits.datasets is not None and connection.scalar(closed) is not None
 
 
 def _open_to(limits: Limits) -> ColumnElement[bool]:

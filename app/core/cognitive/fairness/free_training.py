@@ -10,8 +10,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from app.core.cognitive.data.qmatrix import QMatrix
 from app.core.cognitive.data.responses import Responses
 from app.core.cognitive.fairness.free_models import FreeModel
+from app.core.cognitive.fairness.losses import l_total, sums_and_counts
 from app.core.evaluation.metrics import log_loss
-from app.core.fairness import l_total, sums_and_counts
 from app.core.progress import Progress, ignore, part
 
 Loss = Callable[[Tensor, Tensor], Tensor]

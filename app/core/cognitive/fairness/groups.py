@@ -10,8 +10,8 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
+from app.core.cognitive.fairness.losses import deviations, group_means, l_fair
 from app.core.evaluation.metrics import listed_means, quantile_bands
-from app.core.fairness import deviations, group_means, l_fair
 from app.core.linear import positions, rising_order
 from app.core.progress import Progress
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.fairness.losses import deviations, l_total
 from app.core.cognitive.likelihoods.right_or_wrong import RIGHT_OR_WRONG
-from app.core.fairness import deviations, l_total
 from app.core.linear import positions, solve_2x2, sum_rows
 
 LEAST_SCALE = 0.01

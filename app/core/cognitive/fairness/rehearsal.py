@@ -10,10 +10,10 @@ from torch import Tensor
 from app.core.alpha import AlphaTrial, Choice, choose_alpha
 from app.core.cognitive.backbones.validation import HeldOut, left_out
 from app.core.cognitive.data.responses import Responses
+from app.core.cognitive.fairness.losses import l_fair, sums_and_counts
 from app.core.cognitive.fairness.method import FairFit, FairMethod, FairProblem
 from app.core.evaluation import metrics
 from app.core.evaluation.metrics import Figures
-from app.core.fairness import l_fair, sums_and_counts
 from app.core.progress import Progress, ignore, part
 
 FITS_KEPT = 4  # the chosen alpha is nearly always among the last few, and a fit may hold a row for every learner

@@ -18,6 +18,7 @@ class RightOrWrong(Likelihood):
         return chance - chance * chance
 
     def log_chances(self, latent: Tensor) -> Tensor:
+        """The terms of FairWISA Eq. 2 with their sign turned, (2 x exercises, d), from log odds (exercises, d)."""
         logits = self.logits(latent)
         table = logsigmoid(logits).repeat_interleave(2, dim=0)
         table[::2] -= logits

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from app.core.cognitive.fairness.free_training import cross_entropy, total_loss
 from app.core.evaluation.comparison.bench import Bench
-from app.core.tabular.fairness.constraints import cross_entropy_constraint
+from app.core.tabular.fairness.losses import cross_entropy_constraint
 from app.core.tabular.fairness.published import attribute_heads
 
 

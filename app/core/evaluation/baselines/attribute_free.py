@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from app.core.cognitive.fairness.free_training import Loss, cross_entropy
+from app.core.cognitive.fairness.losses import group_means, sums_and_counts
 from app.core.evaluation.comparison.bench import Bench
 from app.core.evaluation.comparison.records import RecordBench
 from app.core.evaluation.comparison.responses import ResponseBench
-from app.core.fairness import group_means, sums_and_counts
 
 DECISION_SHARPNESS = 2.0
 ADVERSARY_RATE = 0.02

@@ -20,9 +20,9 @@ from app.core.tabular.backbones.layers import Dense, in_blocks
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.fairness.budget import alpha_within_budget, judges
-from app.core.tabular.fairness.constraints import PredictionConstraint, joint_loss
 from app.core.tabular.fairness.groups import LEADING, MOST_GROUPS, guards, membership
 from app.core.tabular.fairness.interactions import Detector, Interactions
+from app.core.tabular.fairness.losses import PredictionConstraint, joint_loss
 from app.core.tabular.fairness.method import FairHead, RecordFairProblem
 from app.core.tabular.optimisation import Descent, batches, minimise
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from app.core.cognitive.fairness.losses import l_fair, sums_and_counts
 from app.core.evaluation import metrics
 from app.core.evaluation.metrics import Figures
-from app.core.fairness import l_fair, sums_and_counts
 from app.core.tabular.backbones.layers import in_blocks
 from app.core.tabular.data.sample import Sample
 from app.core.tabular.fairness.groups import LEADING, Group

@@ -10,7 +10,7 @@ from torch import Generator, Tensor, nn
 from app.core.tabular.backbones.base import WIDTH
 from app.core.tabular.backbones.embedding import Embedding, SmoothEmbedding
 from app.core.tabular.backbones.layers import Dense, normal, perceptron
-from app.core.tabular.fairness.constraints import interaction_constraint, reconstruction_loss
+from app.core.tabular.fairness.losses import interaction_constraint, reconstruction_loss
 
 RECONSTRUCTOR_LAYERS = (64, 32, 16)
 EVIDENCE_PRECISION = 0.002

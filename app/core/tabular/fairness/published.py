@@ -12,8 +12,8 @@ from app.core.tabular.backbones.layers import Dense, perceptron
 from app.core.tabular.backbones.network import Network
 from app.core.tabular.data.encoding import LEAST_COUNT
 from app.core.tabular.data.sample import Sample
-from app.core.tabular.fairness.constraints import cross_entropy_constraint, joint_loss
 from app.core.tabular.fairness.interactions import NO_COLUMN, Detected, Detector, Interactions
+from app.core.tabular.fairness.losses import cross_entropy_constraint, joint_loss
 from app.core.tabular.fairness.method import FairHead, RecordFairProblem
 from app.core.tabular.optimisation import descend
 

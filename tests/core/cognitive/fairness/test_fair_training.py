@@ -9,12 +9,12 @@ from app.core.cognitive.data.attempts import Attempts
 from app.core.cognitive.data.cohort import Cohort
 from app.core.cognitive.data.simulation import simulate
 from app.core.cognitive.fairness.groups import SOLVERS, LearnerSums
+from app.core.cognitive.fairness.losses import l_fair, sums_and_counts
 from app.core.cognitive.fairness.min_step import LEAST_SCALE, PRIOR_PRECISION, Cells, fit_scale_and_shift
 from app.core.cognitive.model import ResponseModel
 from app.core.cognitive.pipeline import fair_train, infer_groups, pretrain
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.evaluation.metrics import quantile_bands
-from app.core.fairness import l_fair, sums_and_counts
 from app.core.progress import ignore
 
 

@@ -8,7 +8,7 @@ from torch.distributions import Normal, kl_divergence
 
 from app.core.tabular.backbones.autoint import HEADS, Interacting
 from app.core.tabular.backbones.base import WIDTH
-from app.core.tabular.fairness import constraints
+from app.core.tabular.fairness import losses
 from app.core.tabular.fairness.budget import holding_threshold
 from app.core.tabular.fairness.interactions import Interactions, Parts
 
@@ -19,7 +19,7 @@ def random():
 
 
 def test_eq_4():
-    found = constraints.reconstruction_loss(torch.tensor([[0.5], [0.9]]), torch.tensor([[False], [True]]))
+    found = losses.reconstruction_loss(torch.tensor([[0.5], [0.9]]), torch.tensor([[False], [True]]))
     assert float(found) == pytest.approx((0.25 + 0.01) / 2)
 
 
@@ -47,27 +47,27 @@ def test_a_head_is_blind_to_its_own_column(random):
 def test_eq_9_is_the_divergence_both_ways_at_any_scale(random):
     values, side = torch.randn(400, 1, 3, generator=random), torch.arange(400) < 150
     values[side] = 2 * values[side] + 1
-    floor = constraints.VARIANCE_FLOOR * values.var(0, correction=0).mean()
+    floor = losses.VARIANCE_FLOOR * values.var(0, correction=0).mean()
     p, q = (Normal(values[rows].mean(0), (values[rows].var(0, correction=0) + floor).sqrt()) for rows in (side, ~side))
     expected = float((kl_divergence(p, q) + kl_divergence(q, p)).sum())
     for scale in (1, 0.1, 30):
-        found = constraints.interaction_constraint(scale * values, side[:, None])
+        found = losses.interaction_constraint(scale * values, side[:, None])
         assert float(found) == pytest.approx(expected, rel=1e-3)
 
 
 def test_eq_10_against_scikit_learn(random):
     logit, label, side = torch.randn(50, generator=random), torch.arange(50) % 2, torch.arange(50) < 20
     inside, outside = (log_loss(label[rows], logit[rows].sigmoid()) for rows in (side, ~side))
-    found = constraints.cross_entropy_constraint(logit, label.float(), side[:, None])
+    found = losses.cross_entropy_constraint(logit, label.float(), side[:, None])
     assert float(found) == pytest.approx(2 * abs(inside - outside), abs=1e-5)
 
 
 def test_an_empty_side_adds_nothing_and_keeps_gradients_finite(random):
     values, side = torch.randn(9, 1, 2, generator=random).requires_grad_(), torch.ones(9, 1, dtype=torch.bool)
     logit, label = values[:, 0, 0], side[:, 0]
-    total = constraints.interaction_constraint(values, side)
-    total = total + constraints.cross_entropy_constraint(logit, label.float(), side)
-    total = total + constraints.PredictionConstraint(side, side, label, logit.detach())(logit)
+    total = losses.interaction_constraint(values, side)
+    total = total + losses.cross_entropy_constraint(logit, label.float(), side)
+    total = total + losses.PredictionConstraint(side, side, label, logit.detach())(logit)
     assert total.item() == 0
     assert torch.autograd.grad(total, values)[0].isfinite().all()
 
@@ -79,14 +79,14 @@ def test_the_prediction_constraint_is_a_weighted_squared_gap(random):
         for among in (label, ~label):
             share, gap = inside[among].float().mean(), chance[among & inside].mean() - chance[among & ~inside].mean()
             terms.append(share * (1 - share) * gap**2)
-    found = constraints.PredictionConstraint(member, member[:, :0], label, chance.logit()).unfairness(chance.logit())
+    found = losses.PredictionConstraint(member, member[:, :0], label, chance.logit()).unfairness(chance.logit())
     assert float(found) == pytest.approx(np.mean(terms), rel=1e-3)
 
 
 def test_only_a_wider_gap_in_decisions_counts_as_widening(random):
     guard, label = (torch.arange(2000) < 150)[:, None], torch.arange(2000) % 2 == 0
     noise, nobody = torch.randn(2000, generator=random), torch.zeros_like(guard)
-    widening = constraints.PredictionConstraint(nobody, guard, label, noise + 0.6 * guard[:, 0]).widening
+    widening = losses.PredictionConstraint(nobody, guard, label, noise + 0.6 * guard[:, 0]).widening
     assert float(widening(noise + 0.3 * guard[:, 0])) == 0
     assert float(widening(5 * (noise + 0.6 * guard[:, 0]) + 2)) == pytest.approx(0, abs=1e-9)
     # Its gap in chances is smaller than the base's, but it decides more by the guard.

@@ -5,8 +5,8 @@ import pytest
 import torch
 from sklearn import metrics as reference
 
+from app.core.cognitive.fairness.losses import l_fair, sums_and_counts
 from app.core.evaluation import metrics
-from app.core.fairness import l_fair, sums_and_counts
 
 
 def plain_l_fair(group, label, chance):
