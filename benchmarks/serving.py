@@ -77,7 +77,13 @@ def beside_litserve(service: Service, key: str, model: str, cohort: Simulation, 
                 runs.append((*best_rates(*rates), mode))
     for connections, runs in found.items():
         theirs, ours, mode = max(runs)
-        yield [connections, f"{ours:,.0f}", f"{theirs:,.0f}", mode, against(ours / theirs, least=2.5)]
+        yield [
+            connections,
+            f"{ours:,.0f}",
+            f"{theirs:,.0f}",
+            mode,
+            against(ours / theirs, least=3 if connections > 1 else 2.5),
+        ]
 
 
 def single_calls(service: Service, key: str, model: str, cohort: Simulation) -> list[str]:
@@ -134,7 +140,7 @@ def section(options: Namespace) -> Iterator[str]:
     )
     yield (
         "LitServe runs fairdiag's own validation and scorer, in the fastest of four modes: with and without its fast "
-        "queue and its batching. Each call has 30 inline responses. The target is 2.5 times its rate."
+        "queue and its batching. Each call has 30 inline responses. The target is 3 times its rate, or 2.5 on one connection."
     )
     yield common.table(["Backbone", "Connections", "fairdiag", "LitServe", "Its mode", "Ratio"], beside)
     yield (

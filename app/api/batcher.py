@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST = 32
+PASSES = 2  # of the loop, which a call that has already arrived takes to get from its socket to its lane
 
 
 class Batcher:
@@ -50,6 +51,8 @@ class Batcher:
     async def _drain(self, lane: Hashable, work: Callable[[list[Any]], Sequence[Any]], in_thread: bool) -> None:
         waiting, loop = self._waiting[lane], asyncio.get_running_loop()
         try:
+            for _ in range(0 if in_thread else PASSES):
+                await asyncio.sleep(0)
             while batch := waiting[:MOST]:
                 del waiting[:MOST]
                 serve = partial(_outcomes, work, [item for item, _ in batch])
