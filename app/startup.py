@@ -1,5 +1,6 @@
 """What every fairdiag process does as it starts."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ def running() -> Iterator[Settings]:
     # By default torch's idle threads spin, which on shared cores starves other processes and each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ["PYTHONSAFEPATH"] = "1"  # -P, for the processes that multiprocessing starts
+    # At Python's 700, a busy server walks all of torch's objects once a second, and calls wait a fifth of that time.
+    gc.set_threshold(10_000)
     try:
         settings = _settings()
         logs.set_up(settings.log_format)

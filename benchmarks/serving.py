@@ -140,7 +140,7 @@ def section(options: Namespace) -> Iterator[str]:
     )
     yield (
         "LitServe runs fairdiag's own validation and scorer, in the fastest of four modes: with and without its fast "
-        "queue and its batching. Each call has 30 inline responses. The target is 3 times its rate, or 2.5 on one connection."
+        "queue and its batching. Each call has 30 inline responses. The targets are 3 and 2.5 times its rate."
     )
     yield common.table(["Backbone", "Connections", "fairdiag", "LitServe", "Its mode", "Ratio"], beside)
     yield (

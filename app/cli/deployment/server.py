@@ -1,6 +1,5 @@
 """`fairdiag serve`."""
 
-import gc
 import logging
 import shlex
 import signal
@@ -59,9 +58,6 @@ def run_server(settings: Settings, *, host: str, port: int, demo: bool, worker: 
             timeout_keep_alive=settings.keep_alive_seconds,
             timeout_graceful_shutdown=20,
         )
-        # A full collection that walked torch's objects would hold up every call for a fifth of a second, each second.
-        gc.freeze()
-        gc.set_threshold(10_000)
         if not stop.is_set():
             _Server(config, stop, settings.stall_seconds).run([listener])
     logger.info("Stopped")

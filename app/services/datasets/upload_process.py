@@ -13,6 +13,7 @@ from io import BytesIO
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -106,11 +107,14 @@ def _end_with_server() -> None:
 
 def _store_next(pipe: Connection, settings: Settings) -> None:
     store, upload = pipe.recv()
-    upload = replace(upload, file=BytesIO(b"".join(iter(pipe.recv_bytes, b""))))
+    pieces = iter(pipe.recv_bytes, b"")
     try:
-        with closing(Database(settings)) as database:
-            (outcome,) = store(database, [upload])
+        with TemporaryFile() as file, closing(Database(settings)) as database:
+            file.writelines(pieces)
+            (outcome,) = store(database, [replace(upload, file=file)])
     except Exception as error:
+        for _ in pieces:  # the server reads no answer until it has sent them all
+            pass
         outcome = without_parameters(error)
         outcome.add_note(traceback.format_exc())  # a traceback is not pickled
     pipe.send(outcome)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from torch import Tensor
 
 from app.core.arrays import Floats
@@ -19,6 +18,7 @@ from app.core.cognitive.scoring.mastery import DiagnosisTable
 from app.core.cognitive.scoring.scorer import ResponseScorer
 from app.core.errors import UnsuitableDataError
 from app.core.evaluation import metrics
+from app.core.evaluation.accuracy import share_below
 from app.core.progress import Progress, ignore, part
 
 LEAST_HELD_OUT = 20
@@ -47,7 +47,8 @@ class Movement:
     def of(cls, first: Floats, second: Floats) -> "Movement":
         move = second.astype(np.float64) - first
         varies, size = np.ptp(first) > 0 and np.ptp(second) > 0, np.abs(move)
-        correlation = float(np.corrcoef(rankdata(first), rankdata(second))[0, 1]) if varies else None
+        ranks = share_below(first, first), share_below(second, second)
+        correlation = float(np.corrcoef(*ranks)[0, 1]) if varies else None
         return cls(
             float(move.mean()), float(size.mean()), float(np.quantile(size, 0.95)), float(size.max()), correlation
         )
