@@ -6,9 +6,10 @@ BIN := .venv/bin
 run: install
 	$(BIN)/fairdiag serve --demo
 
-# One process more than two cores have, since many tests wait for a lease or a timeout.
+# One process more than two cores have, since many tests wait for a lease or a timeout. At the lowest priority, they do
+# not starve the workers that they wait for, which lower their own.
 test: install lint
-	$(BIN)/pytest --numprocesses 3
+	nice -n 19 $(BIN)/pytest --numprocesses 3
 
 install: .venv/compiled
 
