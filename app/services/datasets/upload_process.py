@@ -22,6 +22,7 @@ from app.background import give_way
 from app.problems import InternalError
 from app.services.datasets.uploads import Upload
 from app.settings import Settings
+from app.startup import running
 from app.storage.database import Database
 from app.storage.faults import without_parameters
 
@@ -93,7 +94,7 @@ def _start(settings: Settings) -> tuple[BaseProcess, Connection]:
 def _serve(pipe: Connection, settings: Settings) -> None:
     give_way()
     threading.Thread(target=_end_with_server, daemon=True).start()
-    with suppress(EOFError, ConnectionError):
+    with running(), suppress(EOFError, ConnectionError):
         while True:
             _store_next(pipe, settings)
             pa.default_memory_pool().release_unused()
